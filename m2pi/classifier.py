@@ -1,0 +1,53 @@
+"""A fitted classifier (Eq. 13): all that prediction needs, and NumPy alone to run it."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from m2pi.kernels import left_factor, rbf_in_place, right_factor
+
+BATCH_ROWS = 256
+BATCH_SUPPORT = 1024
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Scores a row x of task t by Σ_i coef[i] · (1 + [t(i) = t] / ρ_t) · k(x_i, x)."""
+
+    support: np.ndarray  # (support vectors, features)
+    coef: np.ndarray  # (support vectors, classes): D / β
+    tasks: np.ndarray  # (support vectors,)
+    rho: np.ndarray  # (tasks,); infinite for a model without tasks
+    sigma: float
+
+    def scores(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """The class scores F. A row of task -1 is scored by the shared classifier M₀."""
+        scores = np.zeros((len(features), self.coef.shape[1]))
+        centre = self.support.mean(axis=0)
+        support = right_factor(self.support - centre)
+        for task in np.unique(tasks):
+            coef = self.coef * (1.0 + (self.tasks == task) / self.rho[self.tasks])[:, None]
+            members = np.flatnonzero(tasks == task)
+            for start in range(0, len(members), BATCH_ROWS):
+                rows = members[start : start + BATCH_ROWS]
+                factor = left_factor(features[rows] - centre)
+                for first in range(0, len(support), BATCH_SUPPORT):
+                    part = slice(first, first + BATCH_SUPPORT)
+                    scores[rows] += rbf_in_place(factor @ support[part].T, self.sigma) @ coef[part]
+        return scores
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The classifier as named arrays of numbers, for saving."""
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+        return cls(
+            arrays["support"],
+            arrays["coef"],
+            arrays["tasks"],
+            arrays["rho"],
+            float(arrays["sigma"]),
+        )

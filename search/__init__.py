@@ -1,0 +1,1 @@
+"""The job: tables, folds, the grid, trials, and the commands."""

@@ -1,0 +1,1 @@
+"""The record: MLflow runs, the saved model, the report and the UI."""
