@@ -1,15 +1,26 @@
 """A model that can be shipped: a table's rows in, the user's own labels out."""
 
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
 
 from m2pi.classifier import Classifier
 from m2pi.preprocessing import Preprocessor
-from tracking.columns import Column
+from tracking.cells import TableError, listing
+from tracking.columns import Column, Encoded, encode
+
+BATCH_FEATURES = 2_000_000  # rows times features that are expanded at once
 
 
 @dataclass(frozen=True)
 class Model:
-    """A winner with its preprocessing. `task_column` is None if the model does not use tasks."""
+    """A winner with its preprocessing. `task_column` is None if the model does not use tasks.
+
+    It takes a DataFrame, whose columns it picks by name, or an array that holds `inputs` in order.
+    """
 
     columns: tuple[Column, ...]
     task_column: str | None
@@ -17,3 +28,69 @@ class Model:
     classes: tuple[str | int | float | bool, ...]
     preprocessor: Preprocessor
     classifier: Classifier
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns that prediction needs: the features, then the task if there is one."""
+        if self.task_column is None:
+            return self.columns
+        return (*self.columns, Column(self.task_column, self.tasks))
+
+    def predict(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """The label of each row."""
+        mixed = len({type(label) for label in self.classes}) > 1
+        labels = np.array(self.classes, dtype=object if mixed else None)
+        return labels[self.scores(self._read(frame)).argmax(axis=1)]
+
+    def decision_function(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """A score for each of `classes`; with two, as in scikit-learn, the second's lead."""
+        scores = self.scores(self._read(frame))
+        return scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores
+
+    def encode(self, frame: pd.DataFrame, decimal: str = ".") -> Encoded:
+        """The `inputs` of a table as numbers. An empty task counts as an unseen one."""
+        encoded = encode(frame, self.inputs, decimal)
+        if self.task_column is not None and (empty := np.isnan(encoded.values[:, -1])).any():
+            encoded.values[empty, -1] = -1
+            encoded.unseen.setdefault(self.task_column, []).append("")
+        return encoded
+
+    def scores(self, encoded: Encoded) -> np.ndarray:
+        """The class scores F, as (rows, classes)."""
+        values = encoded.values
+        tasks = np.zeros(len(values), dtype=np.int64)
+        if self.task_column is not None:
+            tasks[:] = values[:, -1]
+        scores = np.empty((len(values), len(self.classes)))
+        step = 1 + BATCH_FEATURES // max(len(self.preprocessor.source), 1)
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            features = self.preprocessor.transform(values[rows, : len(self.columns)])
+            scores[rows] = self.classifier.scores(features, tasks[rows])
+        return scores
+
+    def describe_unseen(self, unseen: Mapping[str, Iterable[str]]) -> list[str]:
+        """For each column, a warning about the names that training did not see."""
+        return [
+            f"column {column!r} holds {listing(name or '(empty)' for name in names)}, not seen in "
+            + (
+                "training: the classifier shared by all tasks predicts those rows"
+                if column == self.task_column
+                else "training: those cells match no category"
+            )
+            for column, names in unseen.items()
+        ]
+
+    def _read(self, frame: pd.DataFrame | np.ndarray) -> Encoded:
+        if not isinstance(frame, pd.DataFrame):
+            names = [column.name for column in self.inputs]
+            if np.shape(frame)[1:] != (len(names),):
+                raise TableError(
+                    f"an array needs {len(names)} columns ({listing(names)}), "
+                    f"but its shape is {np.shape(frame)}"
+                )
+            frame = pd.DataFrame(frame, columns=names)
+        encoded = self.encode(frame)
+        for message in self.describe_unseen(encoded.unseen):
+            warnings.warn(message, stacklevel=3)
+        return encoded

@@ -1,0 +1,67 @@
+"""A model on disk: its names in JSON and its numbers in NumPy archives, with no pickle."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from m2pi.classifier import Classifier
+from m2pi.preprocessing import Preprocessor
+from tracking.columns import Column
+from tracking.model import Model
+
+FORMAT_VERSION = 1
+
+
+class ModelError(ValueError):
+    """A saved model cannot be found or read."""
+
+
+def write_model(model: Model, folder: Path) -> None:
+    """Write the model's three files into a new folder."""
+    folder.mkdir(parents=True)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "columns": [asdict(column) for column in model.columns],
+        "task_column": model.task_column,
+        "tasks": model.tasks,
+        "classes": model.classes,
+    }
+    (folder / "model.json").write_text(json.dumps(description, indent=1), encoding="ascii")
+    np.savez(folder / "preprocessor.npz", allow_pickle=False, **asdict(model.preprocessor))
+    np.savez(folder / "classifier.npz", allow_pickle=False, **model.classifier.to_arrays())
+
+
+def read_model(folder: Path) -> Model:
+    """The inverse of `write_model`. It runs no code from the folder."""
+    description = json.loads((folder / "model.json").read_bytes())
+    if (version := description.get("format_version")) != FORMAT_VERSION:
+        raise ModelError(
+            f"it has format {version}, and this m2pi reads format {FORMAT_VERSION}. Use the m2pi "
+            "that saved it, or mlflow.pyfunc.load_model, which runs the model's own code"
+        )
+    return Model(
+        columns=tuple(_column(**column) for column in description["columns"]),
+        task_column=description["task_column"],
+        tasks=tuple(description["tasks"]),
+        classes=tuple(description["classes"]),
+        preprocessor=Preprocessor(**_read_arrays(folder / "preprocessor.npz")),
+        classifier=Classifier.from_arrays(_read_arrays(folder / "classifier.npz")),
+    )
+
+
+def read_saved(folder: Path) -> Model:
+    """The model within an MLflow model's folder."""
+    if not (folder / "data/model/model.json").is_file():
+        raise ModelError("it is not a model that m2pi saved: it lacks data/model/model.json")
+    return read_model(folder / "data/model")
+
+
+def _column(name: str, categories: list[str] | None) -> Column:
+    return Column(name, None if categories is None else tuple(categories))
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)

@@ -1,0 +1,39 @@
+"""The entry point through which `mlflow.pyfunc` and `mlflow models serve` run a saved model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow.exceptions import MlflowException
+
+from tracking.cells import TableError
+from tracking.model import Model
+from tracking.model_files import read_model
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """Checks its own input: an MLflow signature would refuse whole numbers in decimal columns."""
+
+    model: Model
+
+    def predict(self, data: Any, params: dict[str, Any] | None = None) -> np.ndarray:
+        """The label of each row of a DataFrame, array, list of records or dict of columns."""
+        if isinstance(data, dict):
+            data = pd.DataFrame({name: np.atleast_1d(cells) for name, cells in data.items()})
+        elif isinstance(data, list) and data and isinstance(data[0], dict):
+            data = pd.DataFrame(data)
+        try:
+            return self.model.predict(data)
+        except TableError as error:  # the server passes on the message of this type alone
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    def get_raw_model(self) -> Model:
+        """The model itself, which also has `decision_function` and `classes`."""
+        return self.model
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    return ServedModel(read_model(Path(path)))

@@ -1,0 +1,80 @@
+"""Logging a model to MLflow, and loading it back."""
+
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
+from mlflow.store.artifact.utils.models import get_model_name_and_version
+
+from tracking.bundle import ENTRY, write_bundle
+from tracking.model import Model
+from tracking.model_files import ModelError, read_saved, write_model
+
+NAME = "model"
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
+
+
+def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
+    """Log the model of an existing run, and return its URI. A second call replaces its files."""
+    client = MlflowClient(tracking_uri)
+    run = client.get_run(run_id)
+    logged = _model_of(client, run) or client.create_logged_model(
+        run.info.experiment_id, NAME, run_id, params=run.data.params
+    )
+    with TemporaryDirectory() as scratch:
+        data, folder = Path(scratch, "model"), Path(scratch, "saved")
+        write_model(model, data)
+        package = write_bundle(Path(scratch))
+        mlflow.pyfunc.save_model(
+            folder,
+            loader_module=f"{package.name}.{ENTRY}",
+            data_path=str(data),
+            code_paths=[str(package)],
+            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
+            mlflow_model=mlflow.models.Model(
+                artifact_path=logged.artifact_location,
+                run_id=run_id,
+                model_uuid=logged.model_id,
+                model_id=logged.model_id,
+            ),
+        )
+        client.log_model_artifacts(logged.model_id, str(folder))
+    if not (run.outputs and run.outputs.model_outputs):
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
+    return logged.model_uri
+
+
+def _model_of(client: MlflowClient, run: Run) -> LoggedModel | None:
+    query = f"source_run_id = '{run.info.run_id}' AND name = '{NAME}'"
+    return next(iter(client.search_logged_models([run.info.experiment_id], query)), None)
+
+
+def load_model(uri: str, tracking_uri: str) -> Model:
+    """The model at a `models:/` or `runs:/` URI, or in a folder. None of its code is run."""
+    if Path(uri).is_dir():
+        return read_saved(Path(uri))
+    with TemporaryDirectory() as scratch:
+        folder = mlflow.artifacts.download_artifacts(
+            _location(uri, tracking_uri), dst_path=scratch, tracking_uri=tracking_uri
+        )
+        return read_saved(Path(folder))
+
+
+def _location(uri: str, tracking_uri: str) -> str:
+    """Where a model's files lie. MLflow itself would ask the global store, and create it."""
+    if not uri.startswith(("models:/", "runs:/")):
+        return uri
+    client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
+    if uri.startswith("runs:/"):
+        run = client.get_run(uri.removeprefix("runs:").strip("/").partition("/")[0])
+        if (logged := _model_of(client, run)) is None:
+            raise ModelError("the run has no model; a search keeps it in the parent run")
+        return logged.artifact_location
+    found = get_model_name_and_version(client, uri)
+    if len(found) == 1:
+        return client.get_logged_model(found[0]).artifact_location
+    return _location(client.get_model_version_download_uri(*found), tracking_uri)
