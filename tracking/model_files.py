@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -55,7 +56,12 @@ def read_saved(folder: Path) -> Model:
     """The model within an MLflow model's folder."""
     if not (folder / "data/model/model.json").is_file():
         raise ModelError("it is not a model that m2pi saved: it lacks data/model/model.json")
-    return read_model(folder / "data/model")
+    try:
+        return read_model(folder / "data/model")
+    except ModelError:
+        raise
+    except (OSError, EOFError, KeyError, ValueError, BadZipFile) as error:
+        raise ModelError(f"its files are damaged or incomplete ({error})") from None
 
 
 def _column(name: str, categories: list[str] | None) -> Column:

@@ -14,6 +14,7 @@ from tracking.model import Model
 from tracking.model_files import ModelError, read_saved, write_model
 
 NAME = "model"
+STORE_SCHEMES = ("models:/", "runs:/")
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
@@ -66,7 +67,7 @@ def load_model(uri: str, tracking_uri: str) -> Model:
 
 def _location(uri: str, tracking_uri: str) -> str:
     """Where a model's files lie. MLflow itself would ask the global store, and create it."""
-    if not uri.startswith(("models:/", "runs:/")):
+    if not uri.startswith(STORE_SCHEMES):
         return uri
     client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
     if uri.startswith("runs:/"):

@@ -1,0 +1,98 @@
+"""`python -m search.predict MODEL_URI FILE`: a prediction for each row, as CSV."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from search.errors import InputError
+from search.roles import Roles, add_file_flags
+from tracking.store import CLIENT_SETTINGS, TrackingError, connect, redact, reporting, resolve_uri
+
+if TYPE_CHECKING:
+    from tracking.model import Model
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The command's flags."""
+    parser = argparse.ArgumentParser(
+        prog="python -m search.predict",
+        description="Write a prediction for each row of FILE, in order, as CSV on standard output.",
+    )
+    parser.add_argument(
+        "model", metavar="MODEL_URI", help="as the search printed it, or a model's folder"
+    )
+    parser.add_argument(
+        "file", metavar="FILE", type=Path, help="CSV, TSV, Parquet or Excel, with named columns"
+    )
+    parser.add_argument("--scores", action="store_true", help="add a score_LABEL for each class")
+    parser.add_argument(
+        "--tracking-uri",
+        metavar="URI",
+        help="where the model is recorded (default: MLFLOW_TRACKING_URI, else sqlite:///mlflow.db)",
+    )
+    add_file_flags(parser)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    parser = build_parser()
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        parser.error(redact(f"unrecognized arguments: {' '.join(unknown)}"))
+    roles = Roles(
+        delimiter=args.delimiter, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet
+    )
+    try:
+        from search.predictions import write_predictions
+
+        model = _open_model(args.model, resolve_uri(args.tracking_uri))
+        with TemporaryFile() as spool:  # so that a bad row leaves no half of an answer
+            for warning in write_predictions(model, args.file, roles, args.scores, spool):
+                print(f"warning: {args.file}: {warning}", file=sys.stderr)
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+            sys.stdout.flush()
+    except (InputError, TrackingError) as error:
+        print(redact(f"error: {error}"), file=sys.stderr)
+        return 2
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: cannot write the predictions: {error}", file=sys.stderr)
+            return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _open_model(uri: str, tracking_uri: str) -> "Model":
+    from tracking.model_files import ModelError, read_saved
+
+    try:
+        if os.path.isdir(uri):
+            return read_saved(Path(uri))
+    except ModelError as error:
+        raise InputError(f"Cannot load {uri}: {error}") from None
+    if ":/" not in uri:
+        raise InputError(
+            f"MODEL_URI {uri!r} is neither a folder nor a URI such as models:/m-1a2b, which a "
+            "search prints at its end. It comes before FILE."
+        )
+
+    from tracking.saved import STORE_SCHEMES, load_model
+
+    os.environ.update(CLIENT_SETTINGS | os.environ)
+    with reporting(f"load {redact(uri)} from", tracking_uri):
+        if uri.startswith(STORE_SCHEMES):
+            connect(tracking_uri)  # fails at once if the store is not there, and creates none
+        return load_model(uri, tracking_uri)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

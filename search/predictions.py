@@ -1,0 +1,56 @@
+"""Predicts a file a chunk at a time, and writes the result as CSV."""
+
+import re
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from search.reader import blaming, read_chunks
+from search.roles import Roles
+from search.stray_rows import blank_rows
+from tracking.model import Model
+from tracking.spreadsheet import as_text
+
+MOST_UNSEEN = 10_000  # names remembered for each column's warning
+
+
+def write_predictions(
+    model: Model, path: Path, roles: Roles, with_scores: bool, out: IO[bytes]
+) -> list[str]:
+    """Write a header and a line for each row of the file, in UTF-8. Returns the warnings."""
+    labels = pa.array([_cell(str(label)) for label in model.classes])
+    header = ["prediction", *(f"score_{label}" for label in model.classes if with_scores)]
+    out.write((",".join(map(_cell, header)) + "\n").encode())
+    unseen: dict[str, dict[str, None]] = {}
+    blank_count, first_blank = 0, None
+    with blaming(path):
+        for chunk in read_chunks(path, roles):
+            encoded = model.encode(chunk, roles.decimal or ".")
+            scores = model.scores(encoded)
+            cells = [labels.take(scores.argmax(axis=1))]
+            if with_scores:
+                cells += [pa.array(column).cast(pa.string()) for column in scores.T]
+            lines = pc.binary_join_element_wise(*cells, ",").to_pylist()
+            out.write("\n".join([*lines, ""]).encode())
+
+            for column, names in encoded.unseen.items():
+                if len(unseen.setdefault(column, {})) < MOST_UNSEEN:
+                    unseen[column] |= dict.fromkeys(names)
+            if (blank := blank_rows(chunk)).any():
+                blank_count += blank.sum()
+                first_blank = first_blank or chunk.index[blank.argmax()]
+    warnings = model.describe_unseen(unseen)
+    if blank_count:
+        warnings.append(
+            f"row {first_blank} is wholly empty ({blank_count:,} in all); such a row keeps its "
+            "place in the output, predicted from the training means"
+        )
+    return warnings
+
+
+def _cell(value: str) -> str:
+    """Quoted also for ; and tab, at which some spreadsheets would start a cell."""
+    text = as_text(value)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text

@@ -1,0 +1,152 @@
+"""From a user's file or DataFrame to a Dataset."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from search.dataset import Dataset, Rows
+from search.kinds import read_column, sorted_names
+from search.layout import Layout, assign_roles
+from search.reader import blaming, read_table
+from search.roles import Roles
+from search.stray_rows import blank_rows, check_no_totals
+from search.table_summary import column_notes, describe, marker_notes, spelling_notes
+from tracking.cells import TableError, listing, name_of, read_names
+from tracking.columns import Column, encode
+
+
+def load_table(
+    data: Path | pd.DataFrame, test: Path | pd.DataFrame | None, roles: Roles
+) -> Dataset:
+    """Read and check the training table and any held-out one. Bad input raises InputError."""
+    notes: list[str] = []
+    decimal = roles.decimal or "."
+    with blaming("the DataFrame" if isinstance(data, pd.DataFrame) else data):
+        frame = _named_columns(_rows(data, roles), notes)
+        layout = assign_roles(list(frame.columns), roles)
+        name = "DataFrame" if isinstance(data, pd.DataFrame) else Path(data).name
+        dataset = _training(name, frame, layout, decimal, notes)
+    if test is not None:
+        with blaming("the test DataFrame" if isinstance(test, pd.DataFrame) else test):
+            held_out = _held_out(_rows(test, roles), dataset, layout.label, decimal, notes)
+        dataset = replace(dataset, test=held_out)
+    summary = (*describe(dataset, layout), *(f"Note: {note}" for note in notes))
+    return replace(dataset, summary=summary)
+
+
+def _rows(source: Path | pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The table without its wholly empty rows."""
+    frame = source if isinstance(source, pd.DataFrame) else read_table(Path(source), roles)
+    frame = frame.set_axis([name_of(name) for name in frame.columns], axis=1)
+    if (blank := blank_rows(frame)).all():
+        raise TableError("it has no rows")
+    if blank.any():
+        frame = frame[~blank]
+    check_no_totals(frame)
+    return frame
+
+
+def _named_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The table without empty margins, or the row names that R and pandas write first."""
+    for position in np.flatnonzero(frame.columns == ""):
+        if (read_names(frame.iloc[:, position])[0] < 0).all():
+            continue
+        if position > 0:
+            raise TableError(
+                f"column {position + 1} has values but no name. The first row must name every "
+                "column: delete any title or other rows above the names."
+            )
+        notes.append("the first column has no name, and is left out as the rows' index")
+    return frame.drop(columns="", errors="ignore")
+
+
+def _training(
+    name: str, frame: pd.DataFrame, layout: Layout, decimal: str, notes: list[str]
+) -> Dataset:
+    def read_role(column: str, role: str) -> tuple[np.ndarray, tuple[str, ...]]:
+        codes, names = sorted_names(frame[column])
+        _check_filled(frame, codes < 0, column, role)
+        notes.extend([*spelling_notes(column, names), *marker_notes(column, names)])
+        return codes, names
+
+    def read_space(names: Sequence[str], role: str) -> tuple[tuple[Column, ...], np.ndarray]:
+        columns, values = [], np.empty((len(names), len(frame)))
+        for index, name in enumerate(names):
+            column, values[index] = read_column(frame[name], name in layout.categorical, decimal)
+            columns.append(column)
+            notes.extend(spelling_notes(name, column.categories or ()))
+        values = np.ascontiguousarray(values.T)
+        if not (np.fmin.reduce(values) < np.fmax.reduce(values)).any():
+            raise TableError(f"every {role} column is constant or empty: {listing(names)}")
+        notes.extend(column_notes(columns, values))
+        return tuple(columns), values
+
+    labels, label_names = read_role(layout.label, "label")
+    tasks, task_names = np.zeros_like(labels), tuple[str, ...]()
+    if layout.task is not None:
+        tasks, task_names = read_role(layout.task, "task")
+    groups = None
+    if layout.group is not None:
+        groups = tasks if layout.group == layout.task else read_role(layout.group, "group")[0]
+    columns, features = read_space(layout.features, "feature")
+    privileged_columns, privileged = tuple[Column, ...](), None
+    if layout.privileged:
+        privileged_columns, privileged = read_space(layout.privileged, "--privileged")
+        if lacking := np.isnan(privileged).all(axis=1).sum():
+            notes.append(f"no privileged value in {lacking:,} of the rows")
+    return Dataset(
+        name=name,
+        train=Rows(features, labels, tasks, privileged),
+        classes=_classes(frame[layout.label], labels, label_names),
+        columns=columns,
+        task_column=layout.task,
+        tasks=task_names,
+        privileged_columns=privileged_columns,
+        pca=layout.pca,
+        groups=groups,
+    )
+
+
+def _classes(
+    cells: pd.Series, labels: np.ndarray, names: Sequence[str]
+) -> tuple[str | int | float | bool, ...]:
+    """The labels in their own type, where that is a number or a truth value."""
+    examples = cells.iloc[np.unique(labels, return_index=True)[1]].tolist()
+    examples = [label.item() if isinstance(label, np.generic) else label for label in examples]
+    return tuple(
+        label if isinstance(label, int | float) else name
+        for label, name in zip(examples, names, strict=True)
+    )
+
+
+def _held_out(
+    frame: pd.DataFrame, dataset: Dataset, label: str, decimal: str, notes: list[str]
+) -> Rows:
+    keys = {"label": Column(label, tuple(map(name_of, dataset.classes)))}
+    if dataset.task_column is not None:
+        keys["task"] = Column(dataset.task_column, dataset.tasks)
+    encoded = encode(frame, [*dataset.columns, *keys.values()], decimal)
+    features, codes = np.hsplit(encoded.values, [len(dataset.columns)])
+    for (role, column), cells in zip(keys.items(), codes.T, strict=True):
+        _check_filled(frame, np.isnan(cells), column.name, role)
+    effects = {label: "count as errors", dataset.task_column: "go to the shared classifier"}
+    for name, unseen in encoded.unseen.items():
+        notes.append(
+            f"held-out rows with {listing(unseen)} in column {name!r}, not seen in training, "
+            + effects.get(name, "match no category there")
+        )
+    labels = codes[:, 0].astype(np.int64)
+    tasks = codes[:, 1].astype(np.int64) if "task" in keys else np.zeros_like(labels)
+    return Rows(np.ascontiguousarray(features), labels, tasks)
+
+
+def _check_filled(frame: pd.DataFrame, empty: np.ndarray, column: str, role: str) -> None:
+    if empty.any():
+        others = f", and in {empty.sum() - 1:,} more" if empty.sum() > 1 else ""
+        raise TableError(
+            f"the {role} (column {column!r}) is empty in row {frame.index[empty.argmax()]}"
+            f"{others}. Every row needs a {role}: fill it in or delete the row."
+        )
