@@ -43,14 +43,15 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
     privileged = () if pca else _columns(header, "--privileged", roles.privileged)
     ignored = _columns(header, "--ignore", roles.ignore)
 
-    claimed: dict[str | None, str] = {}
-    for flag, columns in [
-        ("--label", [label]),
-        ("--task", [task]),
-        ("--group", [] if group == task else [group]),  # measures the error at a new task
-        ("--privileged", privileged),
-        ("--ignore", ignored),
-    ]:
+    given: dict[str, Sequence[str | None]] = {
+        "--label": [label],
+        "--task": [task],
+        "--group": [] if group == task else [group],  # measures the error at a new task
+        "--privileged": privileged,
+        "--ignore": ignored,
+    }
+    claimed: dict[str, str] = {}
+    for flag, columns in given.items():
         for name in filter(None, columns):
             if claimed.setdefault(name, flag) != flag:
                 raise TableError(f"column {name!r} is given to both {claimed[name]} and {flag}")

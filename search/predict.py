@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from search.errors import InputError
 from search.roles import Roles, add_file_flags
-from tracking.store import CLIENT_SETTINGS, TrackingError, connect, redact, reporting, resolve_uri
+from tracking.store import CLIENT_SETTINGS, TrackingError, redact, reporting, resolve_uri
 
 if TYPE_CHECKING:
     from tracking.model import Model
@@ -85,12 +85,10 @@ def _open_model(uri: str, tracking_uri: str) -> "Model":
             "search prints at its end. It comes before FILE."
         )
 
-    from tracking.saved import STORE_SCHEMES, load_model
+    from tracking.saved import load_model
 
     os.environ.update(CLIENT_SETTINGS | os.environ)
     with reporting(f"load {redact(uri)} from", tracking_uri):
-        if uri.startswith(STORE_SCHEMES):
-            connect(tracking_uri)  # fails at once if the store is not there, and creates none
         return load_model(uri, tracking_uri)
 
 

@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from search.reader import blaming, read_chunks
 from search.roles import Roles
 from search.stray_rows import blank_rows
+from tracking.cells import listing
 from tracking.model import Model
 from tracking.spreadsheet import as_text
 
@@ -25,6 +27,7 @@ def write_predictions(
     out.write((",".join(map(_cell, header)) + "\n").encode())
     unseen: dict[str, dict[str, None]] = {}
     blank_count, first_blank = 0, None
+    void = np.ones(len(model.inputs), dtype=bool)
     with blaming(path):
         for chunk in read_chunks(path, roles):
             encoded = model.encode(chunk, roles.decimal or ".")
@@ -38,10 +41,14 @@ def write_predictions(
             for column, names in encoded.unseen.items():
                 if len(unseen.setdefault(column, {})) < MOST_UNSEEN:
                     unseen[column] |= dict.fromkeys(names)
+            void &= np.isnan(encoded.values).all(axis=0)
             if (blank := blank_rows(chunk)).any():
                 blank_count += blank.sum()
                 first_blank = first_blank or chunk.index[blank.argmax()]
     warnings = model.describe_unseen(unseen)
+    if void.any():
+        columns = listing(model.inputs[index].name for index in np.flatnonzero(void).tolist())
+        warnings.append(f"no row has a value for {columns}, so the training mean stands in")
     if blank_count:
         warnings.append(
             f"row {first_blank} is wholly empty ({blank_count:,} in all); such a row keeps its "

@@ -78,18 +78,21 @@ def _parquet(path: Path, roles: Roles) -> Iterator[pd.DataFrame]:
 def _workbook(path: Path, roles: Roles) -> Iterator[pd.DataFrame]:
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
-    filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).start is not None]
-    if not filled:
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+    if not (filled := [sheet for sheet in sheets if sheet.height]):
         raise TableError("the file is empty")
-    chosen = [name for name in filled if roles.sheet in (None, name)]
+    if roles.sheet is None:  # a sheet of notes, in one row or column, is no rival to a table
+        chosen = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
+    else:
+        chosen = [sheet for sheet in filled if sheet.name == roles.sheet]
     if len(chosen) != 1:
-        raise TableError(f"give --sheet one of the sheets that hold cells: {listing(filled)}")
+        raise TableError(f"give --sheet one of {listing(sheet.name for sheet in filled)}")
+    sheet = chosen[0]
 
     def text(cell: object) -> str:
         name = name_of(cell)
         return name.replace(".", roles.decimal or ".") if isinstance(cell, float) else name
 
-    sheet = book.get_sheet_by_name(chosen[0])
     names, *rows = ([text(cell) for cell in row] for row in sheet.to_python())
     first_row = (sheet.start or (0, 0))[0] + 2
     frame = pd.DataFrame(rows, range(first_row, first_row + len(rows)), names, dtype="str")

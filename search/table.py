@@ -29,6 +29,8 @@ def load_table(
         layout = assign_roles(list(frame.columns), roles)
         name = "DataFrame" if isinstance(data, pd.DataFrame) else Path(data).name
         dataset = _training(name, frame, layout, decimal, notes)
+    own_types = (int, float, str) if isinstance(data, pd.DataFrame) else (int, float)
+    dataset = replace(dataset, classes=_own_labels(frame[layout.label], dataset, own_types))
     if test is not None:
         with blaming("the test DataFrame" if isinstance(test, pd.DataFrame) else test):
             held_out = _held_out(_rows(test, roles), dataset, layout.label, decimal, notes)
@@ -100,7 +102,7 @@ def _training(
     return Dataset(
         name=name,
         train=Rows(features, labels, tasks, privileged),
-        classes=_classes(frame[layout.label], labels, label_names),
+        classes=label_names,
         columns=columns,
         task_column=layout.task,
         tasks=task_names,
@@ -110,15 +112,15 @@ def _training(
     )
 
 
-def _classes(
-    cells: pd.Series, labels: np.ndarray, names: Sequence[str]
+def _own_labels(
+    cells: pd.Series, dataset: Dataset, own_types: tuple[type[int | float | str], ...]
 ) -> tuple[str | int | float | bool, ...]:
-    """The labels in their own type, where that is a number or a truth value."""
-    examples = cells.iloc[np.unique(labels, return_index=True)[1]].tolist()
+    """Each class as its first cell holds it, if that is of one of `own_types`, else by name."""
+    examples = cells.iloc[np.unique(dataset.train.labels, return_index=True)[1]].tolist()
     examples = [label.item() if isinstance(label, np.generic) else label for label in examples]
     return tuple(
-        label if isinstance(label, int | float) else name
-        for label, name in zip(examples, names, strict=True)
+        label if isinstance(label, own_types) else name
+        for label, name in zip(examples, dataset.classes, strict=True)
     )
 
 

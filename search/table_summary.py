@@ -37,14 +37,14 @@ def column_notes(columns: Sequence[Column], values: np.ndarray) -> Iterator[str]
     """Columns that are mostly empty, constant, or a count of the rows."""
     empty = np.isnan(values).mean(axis=0)
     varies = np.fmin.reduce(values) < np.fmax.reduce(values)
-    sparse = np.flatnonzero(varies & (empty > 0.5))
-    if len(sparse):
+    sparse = np.flatnonzero(varies & (empty > 0.5)).tolist()
+    if sparse:
         yield f"mostly empty: {_some([f'{columns[i].name} ({empty[i]:.0%})' for i in sparse])}"
     if not varies.all():
-        idle = [columns[i].name for i in np.flatnonzero(~varies)]
+        idle = [columns[i].name for i in np.flatnonzero(~varies).tolist()]
         yield f"constant or empty, and so of no effect: {_some(idle)}"
     if len(values) >= FEWEST_COUNTED:
-        for index in np.flatnonzero(values[-1] - values[0] == len(values) - 1):
+        for index in np.flatnonzero(values[-1] - values[0] == len(values) - 1).tolist():
             if (np.diff(values[:, index]) == 1).all():
                 yield f"{columns[index].name!r} counts the rows; if it is an id, --ignore it"
 

@@ -22,7 +22,7 @@ def name_of(value: object) -> str:
     """A cell as a name: without spaces around it, with accents composed, and 1.0 as 1."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return unicodedata.normalize("NFC", str(value)).strip()
+    return unicodedata.normalize("NFC", str(value)).replace("\0", "").strip()
 
 
 def read_names(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -82,7 +82,7 @@ def not_a_number(cells: pd.Series, strays: np.ndarray, decimal: str) -> str:
         message += f" ({strays.sum():,} such cells)"
     first = name_of(cells.iloc[strays.argmax()])
     if decimal == "." and NUMBER.fullmatch(first.replace(",", ".")):
-        return f"{message}. For a decimal comma pass --decimal , and remove thousands separators."
+        return f"{message}. Pass --decimal , if that is a decimal comma; otherwise remove it."
     if decimal == "," and "." in first:
         return f"{message} under --decimal , (remove any thousands separators)."
     return f"{message}. Write a plain number or leave the cell empty."

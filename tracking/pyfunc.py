@@ -22,7 +22,7 @@ class ServedModel:
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> np.ndarray:
         """The label of each row of a DataFrame, array, list of records or dict of columns."""
         if isinstance(data, dict):
-            data = pd.DataFrame({name: np.atleast_1d(cells) for name, cells in data.items()})
+            data = pd.DataFrame({name: _cells(column) for name, column in data.items()})
         elif isinstance(data, list) and data and isinstance(data[0], dict):
             data = pd.DataFrame(data)
         try:
@@ -33,6 +33,11 @@ class ServedModel:
     def get_raw_model(self) -> Model:
         """The model itself, which also has `decision_function` and `classes`."""
         return self.model
+
+
+def _cells(column: Any) -> list[object]:
+    """The server wraps some cells in arrays of no dimension, and sends one row as scalars."""
+    return [np.asarray(cell).tolist() for cell in np.atleast_1d(np.asarray(column, dtype=object))]
 
 
 def _load_pyfunc(path: str) -> ServedModel:

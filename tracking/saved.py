@@ -10,11 +10,12 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, R
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from tracking.bundle import ENTRY, write_bundle
+from tracking.database import sqlite_file
 from tracking.model import Model
 from tracking.model_files import ModelError, read_saved, write_model
+from tracking.store import connect
 
 NAME = "model"
-STORE_SCHEMES = ("models:/", "runs:/")
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
@@ -67,8 +68,13 @@ def load_model(uri: str, tracking_uri: str) -> Model:
 
 def _location(uri: str, tracking_uri: str) -> str:
     """Where a model's files lie. MLflow itself would ask the global store, and create it."""
-    if not uri.startswith(STORE_SCHEMES):
+    if not uri.startswith(("models:/", "runs:/")):
         return uri
+    if (file := sqlite_file(tracking_uri)) and not (file.is_file() and file.stat().st_size):
+        raise ModelError(
+            f"there is no store at {file}. Work in the search's folder, or give its --tracking-uri"
+        )
+    connect(tracking_uri)  # fails promptly if the store does not answer
     client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
     if uri.startswith("runs:/"):
         run = client.get_run(uri.removeprefix("runs:").strip("/").partition("/")[0])
