@@ -21,7 +21,10 @@ from tracking.columns import Column
 MOST_CATEGORIES = 200
 FEWEST_IDS = 10  # fewer distinct values than this never make an identifier
 
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T].*)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))([ T].*)?"
+    r"|(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?"
+)
 _FORMATTED_NUMBER = re.compile(r"""["'(]?[-+−]?[$€£¥]?\s?[-+]?\d[\d.,'’\s]*[%$€£]?["')]?""")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|unnamed: \d+)|.*[a-z]I[Dd]")
 
@@ -82,7 +85,7 @@ def _check_text(
     filled = (numbers | strays).sum()
     if 2 * (dates := shaped_like(_DATE)).sum() > filled:
         raise TableError(
-            f"{locate(cells, dates)} is a date. Turn the dates into numbers, such as an age, or "
+            f"{locate(cells, dates)} is a date or time. Turn these into numbers, such as an age, or "
             f"pass --ignore {flag} or --categorical {flag}."
         )
     if 2 * (numbers | shaped_like(_FORMATTED_NUMBER)).sum() >= filled:
