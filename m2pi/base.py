@@ -1,0 +1,153 @@
+"""What the four estimators share: checking inputs, fitting through `train`, and predicting."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from m2pi.kernels import mean_squared_distance
+from m2pi.problem import Kernel, Sample, gamma_unit, width_ratio
+from m2pi.solver import SOLVERS, Effort, choose_solver, pass_limit
+from m2pi.training import train
+
+DEFAULT_GAMMA_UNITS = 10.0
+
+
+class BaseSVM(ClassifierMixin, BaseEstimator):
+    """M²PiSVM with every part switched off. A model switches on the parts that it has."""
+
+    sigma: float | None
+    beta: float
+    solver: str
+    tol: float
+    max_iter: int | None
+    cache_size: float
+    gamma: float | None = np.inf
+    sigma_star: float | None = None
+    rho: float | Mapping[Any, float] | None = None
+    task_column: str | int | None = None
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The scores F, a column for each of `classes_`; for two classes, second less first."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The label with the highest score."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, X_star: ArrayLike | None) -> Self:
+        self._check_parameters()
+        features, names = self._split(X, reset=True)
+        y = validate_data(self, y=y, reset=False)
+        if len(y) != len(features):
+            raise ValueError(f"X has {len(features)} rows, but y has {len(y)}")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y holds only one class, {self.classes_.tolist()[0]!r}; two are needed"
+            )
+        tasks, self.tasks_ = pd.factorize(names, sort=True)
+        privileged = None if X_star is None else _check_privileged(X_star, len(features))
+        sample = Sample(features, labels, len(self.classes_), tasks, privileged)
+
+        self.sigma_ = self.sigma or 1.0 / mean_squared_distance(features)
+        self.sigma_star_ = self.sigma_star or self.sigma_ * width_ratio(sample)
+        kernel = Kernel(self.sigma_, self.sigma_star_, self._rho_by_task())
+        self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, kernel)
+        self.solver_ = choose_solver(self.solver, len(labels), sample.classes)
+        effort = Effort(self.solver_, self.tol, self.max_iter or pass_limit(len(labels)))
+
+        fit = train(sample, kernel, self.beta, self.gamma_, effort, int(self.cache_size * 2**20))
+        self.classifier_, self.objective_ = fit.classifier, fit.objective
+        self.duality_gap_, self.n_iter_ = fit.outcome.gap, fit.outcome.passes
+        self.converged_ = not fit.outcome.failure
+        if fit.outcome.failure:
+            warnings.warn(fit.outcome.failure, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _scores(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        features, names = self._split(X, reset=False)
+        tasks = pd.Index(self.tasks_).get_indexer(names)
+        if (tasks < 0).any():
+            unseen = ", ".join(map(repr, pd.unique(names[tasks < 0]).tolist()[:10]))
+            message = f"tasks not seen in training are predicted by the shared classifier: {unseen}"
+            warnings.warn(message, stacklevel=3)
+        return self.classifier_.scores(features, tasks)
+
+    def _split(self, X: Any, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The features of `X`, and its rows' tasks."""
+        if self.task_column is None:
+            features = validate_data(self, X, reset=reset, dtype=np.float64)
+            return features, np.zeros(len(features), np.int64)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if not isinstance(X, pd.DataFrame):
+            kind = None if isinstance(X, np.ndarray) else object
+            X = pd.DataFrame(check_array(X, dtype=kind, ensure_all_finite=False))
+        position = self._task_position()
+        names = X.iloc[:, position]
+        if names.isna().any():
+            raise ValueError(f"the task column {self.task_column!r} has an empty cell (NaN)")
+        features = X.iloc[:, np.arange(X.shape[1]) != position]
+        return check_array(features, dtype=np.float64, input_name="X"), names.to_numpy()
+
+    def _task_position(self) -> int:
+        column, names = self.task_column, list(getattr(self, "feature_names_in_", []))
+        if isinstance(column, str) and column in names:
+            return names.index(column)
+        if isinstance(column, Integral) and -self.n_features_in_ <= column < self.n_features_in_:
+            return int(column) % self.n_features_in_
+        raise ValueError(f"task_column={column!r} is not the name or index of a column of X")
+
+    def _rho_by_task(self) -> np.ndarray | None:
+        if self.rho is None:
+            return None
+        if not isinstance(self.rho, Mapping):
+            return np.full(len(self.tasks_), float(self.rho))
+        if self.task_column is None:
+            raise ValueError("rho maps tasks to numbers, but task_column is None")
+        if missing := [task for task in self.tasks_.tolist() if task not in self.rho]:
+            raise ValueError(f"rho has no value for the tasks {missing}")
+        return np.array([self.rho[task] for task in self.tasks_.tolist()], np.float64)
+
+    def _check_parameters(self) -> None:
+        if self.solver not in SOLVERS:
+            raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
+        for name, given in self.get_params().items():
+            optional = name in ("sigma", "sigma_star", "gamma", "max_iter")
+            if name in ("solver", "task_column") or (optional and given is None):
+                continue
+            for value in (
+                given.values() if name == "rho" and isinstance(given, Mapping) else [given]
+            ):
+                positive = isinstance(value, Real) and float(value) > 0
+                if not positive or (np.isinf(value) and name != "gamma"):
+                    raise ValueError(f"{name} must be a positive number, not {value!r}")
+
+
+def _check_privileged(X_star: ArrayLike, rows: int) -> np.ndarray:
+    privileged = check_array(
+        X_star, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X_star"
+    )
+    if len(privileged) != rows:
+        raise ValueError(f"X has {rows} rows, but X_star has {len(privileged)}")
+    empty = np.isnan(privileged)
+    if empty.all():
+        raise ValueError("X_star holds nothing but NaN")
+    if (partial := empty.any(axis=1) & ~empty.all(axis=1)).any():
+        raise ValueError(
+            f"row {partial.argmax()} of X_star is partly NaN; impute it, or make all of it NaN to "
+            "say that the row has no privileged values"
+        )
+    return privileged

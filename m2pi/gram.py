@@ -1,0 +1,166 @@
+"""The matrices Q and Q*, computed a row at a time as the solver asks, within a memory budget."""
+
+import numpy as np
+from numba import njit
+
+from m2pi.kernels import distance_factors, rbf_in_place
+
+FILL_ROWS = 128  # rows computed by one matrix product
+
+
+class Gram:
+    """Entries (shared + [t(i) = t(j)] / ρ_t(i)) · k(x_i, z_j), with the columns sorted by task.
+
+    Q has `shared` = 1. Q* has 0, so it is block-diagonal, and row i holds only its own task's
+    columns, `first[i]` to `last[i]`. A point with NaN in it has a row and a column of zeros.
+    With `reuse`, the distances are kept too, if they fit, so that another σ is cheap.
+    """
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        tasks: np.ndarray,
+        *,
+        shared: bool,
+        dtype: type,
+        memory: int,
+        reuse: bool,
+        columns: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
+        self.square = columns is None
+        others, other_tasks = columns or (points, tasks)
+        self.tasks, self.shared = tasks, shared
+        self.known = ~np.isnan(points[:, :1]).any(axis=1)
+        if not self.known.all():
+            points = others = np.where(self.known[:, None], points, points[self.known][:1])
+        self.left, self.right = distance_factors(points, others, dtype)
+
+        self.own_first = np.searchsorted(other_tasks, tasks, "left")
+        self.own_last = np.searchsorted(other_tasks, tasks, "right")
+        self.first = np.zeros_like(self.own_first) if shared else self.own_first
+        self.last = np.full_like(self.own_last, len(others)) if shared else self.own_last
+        self.last = np.where(self.known, self.last, self.first)
+
+        width = int((self.last - self.first).max())
+        capacity = memory // (width * np.dtype(dtype).itemsize)
+        self.distances = None
+        if reuse and capacity >= 2 * len(points):
+            self.distances = np.empty((len(points), width), dtype)
+            for rows in self._batches(np.flatnonzero(self.known), 8 * FILL_ROWS):
+                block = self._squared_distances(rows)
+                self.distances[rows, : block.shape[1]] = block
+        self.values: np.ndarray = np.empty((min(max(capacity, 2), len(points)), width), dtype)
+        self.set_kernel(1.0, np.ones(tasks.max() + 1))
+
+    def set_kernel(self, sigma: float, rho: np.ndarray) -> None:
+        """Forget the rows of the last kernel, but keep the buffer, whose pages are now mapped."""
+        self.sigma, self.own_weight = sigma, self.shared + 1.0 / rho[self.tasks]
+        self.slot = np.full(len(self.tasks), -1)  # where each row is kept
+        self.holder = np.full(len(self.values), -1)  # which row each slot keeps
+        self.used = np.zeros(len(self.values), np.int64)  # when each slot was last asked for
+        self.clock = 0
+
+    def load(self, rows: np.ndarray) -> None:
+        """Make `values[slot[rows]]` valid. `rows` are distinct, sorted, and fit in the buffer."""
+        self.clock += 1
+        slots = self.slot[rows]
+        self.used[slots[slots >= 0]] = self.clock
+        missing = rows[(slots < 0) & self.known[rows]]
+        if not len(missing):
+            return
+        free = np.sort(np.argsort(self.used, kind="stable")[: len(missing)])
+        evicted = self.holder[free]
+        self.slot[evicted[evicted >= 0]] = -1
+        self.slot[missing], self.holder[free], self.used[free] = free, missing, self.clock
+        for batch in self._batches(missing, FILL_ROWS):
+            self._fill(batch)
+
+    def add_product(self, coef: np.ndarray, out: np.ndarray) -> None:
+        """out += coef @ this matrix. `coef` is (classes, rows) and mostly zero."""
+        needed = np.flatnonzero(coef.any(axis=0) & self.known)
+        kept = self.slot[needed] >= 0
+        needed = np.concatenate([needed[kept], needed[~kept]])  # use rows before evicting them
+        for start in range(0, len(needed), len(self.values)):
+            rows = np.sort(needed[start : start + len(self.values)])
+            self.load(rows)
+            _add_product(self.values, self.slot, self.first, self.last, rows, coef, out)
+
+    def _batches(self, rows: np.ndarray, size: int) -> list[np.ndarray]:
+        """Runs of at most `size` rows that hold the same columns."""
+        runs = np.split(rows, np.flatnonzero(np.diff(self.first[rows])) + 1)
+        return [run[start : start + size] for run in runs for start in range(0, len(run), size)]
+
+    def _squared_distances(self, rows: np.ndarray) -> np.ndarray:
+        first, last = self.first[rows[0]], self.last[rows[0]]
+        distances = self.left[rows] @ self.right[first:last].T
+        if self.square:
+            distances[np.arange(len(rows)), rows - first] = 0.0  # a large σ magnifies rounding
+        return distances
+
+    def _fill(self, rows: np.ndarray) -> None:
+        first, last = self.first[rows[0]], self.last[rows[0]]
+        if self.distances is None:
+            block = self._squared_distances(rows)
+        else:
+            block = self.distances[rows, : last - first]
+        rbf_in_place(block, self.sigma)
+        if not self.known.all():
+            block *= self.known[first:last]
+        own_first, own_last = self.own_first[rows] - first, self.own_last[rows] - first
+        _store(block, own_first, own_last, self.own_weight[rows], self.slot[rows], self.values)
+
+
+@njit(cache=True, nogil=True)
+def _store(
+    block: np.ndarray,
+    own_first: np.ndarray,
+    own_last: np.ndarray,
+    own_weight: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Put kernel rows in their slots, weighting the columns of each row's own task (Eq. 6)."""
+    for row in range(len(block)):
+        source, target = block[row], values[slots[row]]
+        for j in range(len(source)):
+            target[j] = source[j]
+        if own_weight[row] != 1.0:
+            own, weight = target[own_first[row] : own_last[row]], values.dtype.type(own_weight[row])
+            for j in range(len(own)):
+                own[j] *= weight
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_product(
+    values: np.ndarray,
+    slot: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    rows: np.ndarray,
+    coef: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Adds four rows at a time, in double precision, because the terms nearly cancel."""
+    members = np.empty(len(rows), np.int64)
+    for k in range(len(coef)):
+        count = 0
+        for row in rows:
+            if coef[k, row] != 0.0:
+                members[count] = row
+                count += 1
+        at = 0
+        while at < count:
+            i = members[at]
+            total = out[k, first[i] : last[i]]
+            a, row_a = coef[k, i], values[slot[i]]
+            if at + 3 < count and first[members[at + 3]] == first[i]:
+                b, row_b = coef[k, members[at + 1]], values[slot[members[at + 1]]]
+                c, row_c = coef[k, members[at + 2]], values[slot[members[at + 2]]]
+                d, row_d = coef[k, members[at + 3]], values[slot[members[at + 3]]]
+                for j in range(len(total)):
+                    total[j] += a * row_a[j] + b * row_b[j] + c * row_c[j] + d * row_d[j]
+                at += 4
+            else:
+                for j in range(len(total)):
+                    total[j] += a * row_a[j]
+                at += 1

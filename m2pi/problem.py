@@ -1,0 +1,187 @@
+"""Training rows with their kernels, and the warm-started path over β and γ."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from m2pi.classifier import Classifier
+from m2pi.dual import Dual
+from m2pi.gram import Gram
+from m2pi.kernels import mean_squared_distance, rbf
+from m2pi.solver import Effort, Outcome, solve
+
+MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
+UNIT_SAMPLE = 1000  # rows from which γ's unit is estimated
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows. Labels and tasks are indices. A privileged row of NaN has no such values."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    classes: int
+    tasks: np.ndarray
+    privileged: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """σ, the privileged σ*, and each task's ρ_t. A model without tasks has no `rho`."""
+
+    sigma: float
+    sigma_star: float
+    rho: np.ndarray | None
+
+    @property
+    def rho_in_q(self) -> np.ndarray:
+        """Without tasks Q is k, which is the limit of ρ = ∞."""
+        return np.array([np.inf]) if self.rho is None else self.rho
+
+    @property
+    def rho_in_q_star(self) -> np.ndarray:
+        """Without tasks Q* is k*, as for one task with ρ = 1."""
+        return np.ones(1) if self.rho is None else self.rho
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A point of the path. `coef` is D / β as (classes, rows), in the problem's order of rows."""
+
+    beta: float
+    gamma: float
+    coef: np.ndarray
+    objective: float
+    outcome: Outcome
+
+
+class Problem:
+    """Holds the buffers, and with `reuse` the distances, from one kernel setting to the next.
+
+    `held_out` is the features and tasks of rows that `held_out_scores` will score.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        dtype: type,
+        *,
+        memory: int = MEMORY,
+        reuse: bool = False,
+        held_out: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
+        self.sample, self.dtype, self.memory, self.reuse = sample, dtype, memory, reuse
+        self.order = np.lexsort((sample.labels, sample.tasks))
+        self.tasks, self.labels = sample.tasks[self.order], sample.labels[self.order]
+        self.features = sample.features[self.order]
+        room = max(
+            min(
+                memory // 8 // np.dtype(dtype).itemsize, (2 * len(self.order)) ** 2 * sample.classes
+            ),
+            4 * sample.classes,
+        )
+        self.buffer: np.ndarray = np.empty(room, dtype)
+        self.q = self._gram(self.features, shared=True, share=0.5)
+        self.q_star: Gram | None = None
+        if held_out is not None:
+            by_task = np.argsort(held_out[1], kind="stable")
+            self.held_out_order = np.argsort(by_task)
+            columns = held_out[0][by_task], held_out[1][by_task]
+            self.q_held_out = self._gram(self.features, shared=True, share=0.125, columns=columns)
+
+    def path(
+        self, kernel: Kernel, betas: Sequence[float], gammas: Sequence[float], effort: Effort
+    ) -> Iterator[Solution]:
+        """Solve at every γ and β, each from large to small, starting from the last solution.
+
+        γ = ∞ comes first, so its solutions are exactly those of the model without privileged
+        features. Each later γ starts from the first β of the γ before it.
+        """
+        self.kernel, self.held_out_is_stale = kernel, True
+        self.q.set_kernel(kernel.sigma, kernel.rho_in_q)
+        if np.isfinite(gammas).any():
+            assert self.sample.privileged is not None
+            if self.q_star is None:
+                privileged = self.sample.privileged[self.order]
+                self.q_star = self._gram(privileged, shared=False, share=0.25)
+            self.q_star.set_kernel(kernel.sigma_star, kernel.rho_in_q_star)
+
+        start = Dual(self.labels, self.sample.classes, self.q, max(betas), self.q_star)
+        for gamma in sorted(gammas, reverse=True):
+            dual = start
+            if np.isfinite(gamma):
+                dual.set_gamma(gamma)
+            for beta in sorted(betas, reverse=True):
+                dual.set_beta(beta)
+                outcome = solve(dual, effort, self.buffer)
+                if dual is start and gamma > min(gammas):
+                    start = dual.copy()
+                yield Solution(beta, gamma, dual.d / beta, dual.objective(), outcome)
+
+    def held_out_scores(self, solution: Solution) -> np.ndarray:
+        """The held-out rows' scores, (rows, classes), for a solution of the current path."""
+        if self.held_out_is_stale:
+            self.q_held_out.set_kernel(self.kernel.sigma, self.kernel.rho_in_q)
+            self.held_out_is_stale = False
+        scores = np.zeros((self.sample.classes, len(self.held_out_order)))
+        self.q_held_out.add_product(solution.coef, scores)
+        return scores.T[self.held_out_order]
+
+    def classifier(self, solution: Solution) -> Classifier:
+        """What prediction needs from a solution of the current path."""
+        used = solution.coef.any(axis=0)
+        coef = np.ascontiguousarray(solution.coef.T[used])
+        return Classifier(
+            self.features[used], coef, self.tasks[used], self.kernel.rho_in_q, self.kernel.sigma
+        )
+
+    def _gram(
+        self,
+        points: np.ndarray,
+        shared: bool,
+        share: float,
+        columns: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> Gram:
+        memory = int(share * self.memory)
+        return Gram(
+            points,
+            self.tasks,
+            shared=shared,
+            dtype=self.dtype,
+            memory=memory,
+            reuse=self.reuse,
+            columns=columns,
+        )
+
+
+def precision(effort: Effort, kernel: Kernel, beta: float, spread: float) -> type:
+    """Single precision, which is twice as fast, unless its rounding could show in the scores.
+
+    `beta` is the smallest that will be solved, and `spread` the mean squared distance.
+    """
+    rough = effort.solver == "smo" and effort.tol >= 1e-3 and 1e-2 <= kernel.sigma * spread <= 1e2
+    stiffness = (1.0 + 1.0 / kernel.rho_in_q.min()) / beta
+    return np.float32 if rough and 1e-4 <= stiffness <= 1e4 else np.float64
+
+
+def width_ratio(sample: Sample) -> float:
+    """σ* / σ by default: what gives both kernels the same width relative to their spaces."""
+    if sample.privileged is None:
+        return 1.0
+    known = sample.privileged[~np.isnan(sample.privileged).any(axis=1)]
+    return mean_squared_distance(sample.features) / mean_squared_distance(known)
+
+
+def gamma_unit(sample: Sample, kernel: Kernel) -> float:
+    """The mean row sum of Q*. Near 10 of these γ barely acts, and below 1 it swamps the margins."""
+    assert sample.privileged is not None
+    known = ~np.isnan(sample.privileged).any(axis=1)
+    total = 0.0
+    for task in np.unique(sample.tasks[known]):
+        rows = np.flatnonzero(known & (sample.tasks == task))
+        count = min(len(rows), max(2, UNIT_SAMPLE * len(rows) // known.sum()))
+        points = sample.privileged[np.random.default_rng(0).choice(rows, count, replace=False)]
+        between = (rbf(points, points, kernel.sigma_star).sum() - count) / max(count**2 - count, 1)
+        total += len(rows) * (1 + (len(rows) - 1) * max(between, 0.0)) / kernel.rho_in_q_star[task]
+    return float(total / known.sum())

@@ -1,0 +1,97 @@
+"""The working-set loop that both solvers share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from m2pi.dual import Dual
+from m2pi.smo import solve_smo
+from m2pi.working_set import gather
+
+SOLVERS = ("auto", "clarabel", "smo")
+CLARABEL_ROWS = 500  # `auto` is Clarabel up to this many rows,
+CLARABEL_ENTRIES = 5000  # and this many rows × classes
+
+MAX_ROUNDS = 2000
+MAX_CLARABEL_ROUNDS = 30
+ROUND_PASSES = 300  # SMO passes before the working set is chosen afresh
+REDUCTION = 0.05  # the most that one round tries to shrink its gap by
+ROUGH_TOL = 1e-3  # how far SMO goes to find Clarabel's working set
+CLARABEL_ROOM = 2**24  # entries of the blocks that Clarabel gets; it needs 250 bytes for each
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How a fit is solved. `solver` is "clarabel" or "smo"."""
+
+    solver: str
+    tol: float
+    max_passes: int
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a fit ended. `failure` is empty if the relative `gap` is within the tolerance."""
+
+    gap: float
+    passes: int
+    failure: str
+
+
+def choose_solver(solver: str, rows: int, classes: int) -> str:
+    """Resolve `auto`: Clarabel where a fit takes it a fraction of a second."""
+    if solver != "auto":
+        return solver
+    return "clarabel" if rows <= CLARABEL_ROWS and rows * classes <= CLARABEL_ENTRIES else "smo"
+
+
+def pass_limit(rows: int) -> int:
+    """The default cap on SMO passes. Small problems, whose passes are cheap, get more."""
+    return max(5000, 10**7 // rows)
+
+
+def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
+    """Move `dual` to its optimum. `buffer` holds the blocks, and so bounds the working set."""
+    if effort.solver == "smo":
+        gap, passes = _descend(dual, "smo", effort, effort.tol, effort.max_passes, buffer)
+    else:
+        _, passes = _descend(dual, "smo", effort, ROUGH_TOL, effort.max_passes // 5, buffer)
+        gap, _ = _descend(dual, "clarabel", effort, effort.tol, 1, buffer[:CLARABEL_ROOM])
+    if gap <= effort.tol:
+        return Outcome(gap, passes, "")
+    return Outcome(
+        gap,
+        passes,
+        f"{effort.solver} reached its cap on work with a relative duality gap of {gap:.2g}, above "
+        f"the tolerance {effort.tol:g}; β, γ or σ may be too small, or the columns may differ "
+        "greatly in scale",
+    )
+
+
+def _descend(
+    dual: Dual, solver: str, effort: Effort, tol: float, max_passes: int, buffer: np.ndarray
+) -> tuple[float, int]:
+    """Measure the gap, choose a working set, solve it; repeat. Returns the gap and the passes."""
+    gap, passes = dual.measure(tol), 0
+    for rounds in range(MAX_ROUNDS if solver == "smo" else MAX_CLARABEL_ROUNDS):
+        # Clarabel always has the last word, even where SMO's start is within the tolerance.
+        if (gap.relative <= tol and (solver == "smo" or rounds)) or passes >= max_passes:
+            break
+        sub = gather(dual, gap, buffer, rounds)
+        if not len(sub.values):
+            break
+        if solver == "smo":
+            reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5)
+            values, taken = solve_smo(sub, reduction, min(ROUND_PASSES, max_passes - passes))
+            passes += taken
+        else:
+            from m2pi.qp import solve_clarabel  # cvxpy takes a second to import
+
+            answer = solve_clarabel(sub, effort.threads)
+            if answer is None:
+                break
+            values = answer
+        dual.move(sub.classes, sub.columns, values)
+        gap = dual.measure(tol)
+    return gap.relative, passes

@@ -1,0 +1,27 @@
+"""One fit, from arrays to a classifier. The estimators and the search's refit both end here."""
+
+from dataclasses import dataclass
+
+from m2pi.classifier import Classifier
+from m2pi.kernels import mean_squared_distance
+from m2pi.problem import MEMORY, Kernel, Problem, Sample, precision
+from m2pi.solver import Effort, Outcome
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted classifier, the value of the paper's objective, and how the solver ended."""
+
+    classifier: Classifier
+    objective: float
+    outcome: Outcome
+
+
+def train(
+    sample: Sample, kernel: Kernel, beta: float, gamma: float, effort: Effort, memory: int = MEMORY
+) -> Fit:
+    """Solve one setting from a cold start."""
+    dtype = precision(effort, kernel, beta, mean_squared_distance(sample.features))
+    problem = Problem(sample, dtype, memory=memory)
+    (solution,) = problem.path(kernel, [beta], [gamma], effort)
+    return Fit(problem.classifier(solution), solution.objective, solution.outcome)
