@@ -32,6 +32,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
     cache_size: float
     gamma: float | None = np.inf
     sigma_star: float | None = None
+    transfer: float = 0.0
     rho: float | Mapping[Any, float] | None = None
     task_column: str | int | None = None
 
@@ -68,7 +69,8 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         self.solver_ = choose_solver(self.solver, len(labels), sample.classes)
         effort = Effort(self.solver_, self.tol, self.max_iter or pass_limit(len(labels)))
 
-        fit = train(sample, kernel, self.beta, self.gamma_, effort, int(self.cache_size * 2**20))
+        memory = int(self.cache_size * 2**20)
+        fit = train(sample, kernel, self.beta, self.gamma_, effort, memory, self.transfer)
         self.classifier_, self.objective_ = fit.classifier, fit.objective
         self.duality_gap_, self.n_iter_ = fit.outcome.gap, fit.outcome.passes
         self.converged_ = not fit.outcome.failure
@@ -124,9 +126,11 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.solver not in SOLVERS:
             raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
+        if not (isinstance(self.transfer, Real) and 0 <= self.transfer <= 1):
+            raise ValueError(f"transfer must be a number from 0 to 1, not {self.transfer!r}")
         for name, given in self.get_params().items():
             optional = name in ("sigma", "sigma_star", "gamma", "max_iter")
-            if name in ("solver", "task_column") or (optional and given is None):
+            if name in ("solver", "task_column", "transfer") or (optional and given is None):
                 continue
             for value in (
                 given.values() if name == "rho" and isinstance(given, Mapping) else [given]

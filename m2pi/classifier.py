@@ -1,11 +1,12 @@
 """A fitted classifier (Eq. 13): all that prediction needs, and NumPy alone to run it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Self
 
 import numpy as np
 
 from m2pi.kernels import left_factor, rbf_in_place, right_factor
+from m2pi.transfer import Transfer
 
 BATCH_ROWS = 256
 BATCH_SUPPORT = 1024
@@ -13,16 +14,23 @@ BATCH_SUPPORT = 1024
 
 @dataclass(frozen=True)
 class Classifier:
-    """Scores a row x of task t by Σ_i coef[i] · (1 + [t(i) = t] / ρ_t) · k(x_i, x)."""
+    """Scores a row x of task t by Σ_i coef[i] · (1 + [t(i) = t] / ρ_t) · k(x_i, x).
+
+    With a `transfer`, x is first mixed at `weight`, as the support vectors have been.
+    """
 
     support: np.ndarray  # (support vectors, features)
     coef: np.ndarray  # (support vectors, classes): D / β
     tasks: np.ndarray  # (support vectors,)
     rho: np.ndarray  # (tasks,); infinite for a model without tasks
     sigma: float
+    transfer: Transfer | None = None
+    weight: float = 0.0
 
     def scores(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """The class scores F. A row of task -1 is scored by the shared classifier M₀."""
+        if self.transfer is not None:
+            features = self.transfer.mix(features, self.weight)
         scores = np.zeros((len(features), self.coef.shape[1]))
         centre = self.support.mean(axis=0)
         support = right_factor(self.support - centre)
@@ -39,15 +47,23 @@ class Classifier:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The classifier as named arrays of numbers, for saving."""
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        values = asdict(self)
+        for name, value in (values.pop("transfer") or {}).items():
+            values[f"transfer_{name}"] = value
+        return {name: np.asarray(value) for name, value in values.items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
         """The inverse of `to_arrays`."""
+        weight, transfer = float(arrays["weight"]), None
+        if weight:
+            transfer = Transfer(*(arrays[f"transfer_{f.name}"][()] for f in fields(Transfer)))
         return cls(
             arrays["support"],
             arrays["coef"],
             arrays["tasks"],
             arrays["rho"],
             float(arrays["sigma"]),
+            transfer,
+            weight,
         )

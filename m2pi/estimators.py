@@ -103,6 +103,9 @@ class MPiSVM(_PrivilegedSVM):
     sigma_star : float, default None
         The privileged kernel's σ. None is σ times the ratio of the two spaces' mean squared
         distances.
+    transfer : float from 0 to 1, default 0
+        The share of the kernel's squared distance that is measured between the rows' estimated
+        privileged features. 0 is the paper's model. Prediction still needs X alone.
     """
 
     def __init__(
@@ -112,13 +115,14 @@ class MPiSVM(_PrivilegedSVM):
         beta: float = 0.25,
         gamma: float | None = None,
         sigma_star: float | None = None,
+        transfer: float = 0.0,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
         self.sigma, self.beta = sigma, beta
-        self.gamma, self.sigma_star = gamma, sigma_star
+        self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
 
@@ -135,6 +139,7 @@ class M2PiSVM(_PrivilegedSVM):
         beta: float = 0.25,
         gamma: float | None = None,
         sigma_star: float | None = None,
+        transfer: float = 0.0,
         rho: float | Mapping[Any, float] = 1.0,
         task_column: str | int | None = None,
         solver: str = "auto",
@@ -143,6 +148,6 @@ class M2PiSVM(_PrivilegedSVM):
         cache_size: float = 2048,
     ) -> None:
         self.sigma, self.beta = sigma, beta
-        self.gamma, self.sigma_star = gamma, sigma_star
+        self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.rho, self.task_column = rho, task_column
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size

@@ -1,11 +1,12 @@
 """One fit, from arrays to a classifier. The estimators and the search's refit both end here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import mean_squared_distance
 from m2pi.problem import MEMORY, Kernel, Problem, Sample, precision
 from m2pi.solver import Effort, Outcome
+from m2pi.transfer import Transfer
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,22 @@ class Fit:
 
 
 def train(
-    sample: Sample, kernel: Kernel, beta: float, gamma: float, effort: Effort, memory: int = MEMORY
+    sample: Sample,
+    kernel: Kernel,
+    beta: float,
+    gamma: float,
+    effort: Effort,
+    memory: int = MEMORY,
+    transfer: float = 0.0,
 ) -> Fit:
-    """Solve one setting from a cold start."""
+    """Solve one setting from a cold start. `transfer` is the weight of h(x) in the kernel."""
+    mapping = None
+    if transfer:
+        assert sample.privileged is not None
+        mapping = Transfer.fit(sample.features, sample.privileged)
+        sample = replace(sample, features=mapping.mix(sample.features, transfer))
     dtype = precision(effort, kernel, beta, mean_squared_distance(sample.features))
     problem = Problem(sample, dtype, memory=memory)
     (solution,) = problem.path(kernel, [beta], [gamma], effort)
-    return Fit(problem.classifier(solution), solution.objective, solution.outcome)
+    classifier = replace(problem.classifier(solution), transfer=mapping, weight=transfer)
+    return Fit(classifier, solution.objective, solution.outcome)
