@@ -12,6 +12,7 @@ from m2pi.kernels import mean_squared_distance, rbf
 from m2pi.solver import Effort, Outcome, solve
 
 MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
+Q_SHARE, Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.5, 0.25, 0.125, 0.125  # of that budget
 UNIT_SAMPLE = 1000  # rows from which γ's unit is estimated
 
 
@@ -75,20 +76,17 @@ class Problem:
         self.order = np.lexsort((sample.labels, sample.tasks))
         self.tasks, self.labels = sample.tasks[self.order], sample.labels[self.order]
         self.features = sample.features[self.order]
-        room = max(
-            min(
-                memory // 8 // np.dtype(dtype).itemsize, (2 * len(self.order)) ** 2 * sample.classes
-            ),
-            4 * sample.classes,
-        )
+        room = block_room(len(self.order), sample.classes, np.dtype(dtype).itemsize, memory)
         self.buffer: np.ndarray = np.empty(room, dtype)
-        self.q = self._gram(self.features, shared=True, share=0.5)
+        self.q = self._gram(self.features, shared=True, share=Q_SHARE)
         self.q_star: Gram | None = None
         if held_out is not None:
             by_task = np.argsort(held_out[1], kind="stable")
             self.held_out_order = np.argsort(by_task)
             columns = held_out[0][by_task], held_out[1][by_task]
-            self.q_held_out = self._gram(self.features, shared=True, share=0.125, columns=columns)
+            self.q_held_out = self._gram(
+                self.features, shared=True, share=HELD_OUT_SHARE, columns=columns
+            )
 
     def path(
         self, kernel: Kernel, betas: Sequence[float], gammas: Sequence[float], effort: Effort
@@ -104,7 +102,7 @@ class Problem:
             assert self.sample.privileged is not None
             if self.q_star is None:
                 privileged = self.sample.privileged[self.order]
-                self.q_star = self._gram(privileged, shared=False, share=0.25)
+                self.q_star = self._gram(privileged, shared=False, share=Q_STAR_SHARE)
             self.q_star.set_kernel(kernel.sigma_star, kernel.rho_in_q_star)
 
         start = Dual(self.labels, self.sample.classes, self.q, max(betas), self.q_star)
@@ -153,6 +151,17 @@ class Problem:
             reuse=self.reuse,
             columns=columns,
         )
+
+
+def block_room(rows: int, classes: int, itemsize: int, memory: int = MEMORY) -> int:
+    """How many entries the working set's blocks may hold. There is always room for a few rows."""
+    return max(min(int(BLOCK_SHARE * memory) // itemsize, classes * (2 * rows) ** 2), 64 * classes)
+
+
+def kernel_bytes(rows: int, held_out: int, privileged: bool, itemsize: int) -> int:
+    """The most that a problem's kernels and their distances take under the default budget."""
+    parts = [(Q_SHARE, rows), (HELD_OUT_SHARE, held_out), (Q_STAR_SHARE, rows * privileged)]
+    return sum(min(int(share * MEMORY), 2 * rows * width * itemsize) for share, width in parts)
 
 
 def precision(effort: Effort, kernel: Kernel, beta: float, spread: float) -> type:

@@ -17,7 +17,8 @@ MAX_CLARABEL_ROUNDS = 30
 ROUND_PASSES = 300  # SMO passes before the working set is chosen afresh
 REDUCTION = 0.05  # the most that one round tries to shrink its gap by
 ROUGH_TOL = 1e-3  # how far SMO goes to find Clarabel's working set
-CLARABEL_ROOM = 2**24  # entries of the blocks that Clarabel gets; it needs 250 bytes for each
+CLARABEL_ROOM = 2**23  # the most entries of the blocks that Clarabel is given
+CLARABEL_BYTES = 200  # what cvxpy and Clarabel need for each of them
 
 
 @dataclass(frozen=True)

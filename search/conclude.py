@@ -1,0 +1,115 @@
+"""From scored grids and refitted winners to findings: errors to believe, notes and a verdict."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from search.bootstrap import estimate
+from search.options import WITH_PRIVILEGED
+from search.plan import Plan
+from search.scores import Scored
+from search.verdict import verdict
+from tracking.cells import listing
+from tracking.model import Model
+from tracking.results import Estimate, Findings, ModelResult
+from tracking.wording import number, symbol
+
+
+def conclude(
+    plan: Plan, scored: Sequence[Scored], winners: Mapping[str, Model], search_id: str, command: str
+) -> Findings:
+    """`winners` holds each model's refitted winner."""
+    dataset, options = plan.dataset, plan.options
+    labels, balanced = dataset.train.labels, options.metric == "balanced"
+    wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
+    estimates = estimate(wrong, labels, plan.folds.groups, balanced, options.seed)
+    declined = [one.grid.model for one in scored if _declines_privileged(one)]
+    sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)
+    if options.shuffle_privileged:
+        sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
+    counts = np.unique(labels, return_counts=True)[1]
+    return Findings(
+        search_id=search_id,
+        data=dataset.name,
+        fingerprint=plan.fingerprint,
+        rows=len(labels),
+        classes=tuple(map(str, dataset.classes)),
+        summary=dataset.summary + plan.folds.notes,
+        folds=plan.folds.count,
+        seed=options.seed,
+        scale=options.scale,
+        metric=options.metric,
+        solver=plan.effort.solver,
+        command=command,
+        guess_error=float(1 - (1 / len(counts) if balanced else counts.max() / len(labels))),
+        models=tuple(
+            _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
+            for one in scored
+        ),
+        differences=estimates.differences,
+        verdict=sentences,
+    )
+
+
+def _model_result(plan: Plan, scored: Scored, model: Model, expected: Estimate) -> ModelResult:
+    dataset, predicted = plan.dataset, scored.predictions[scored.best]
+    confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
+    np.add.at(confusion, (dataset.train.labels, predicted), 1)
+
+    test_error, test_task_errors = None, {}
+    if (test := dataset.test) is not None:
+        tasks = np.zeros_like(test.tasks) if model.task_column is None else test.tasks
+        scores = model.classifier.scores(model.preprocessor.transform(test.features), tasks)
+        wrong = plan.whole.classes[scores.argmax(axis=1)] != test.labels
+        test_error = float(wrong.mean())
+        test_task_errors = _by_task(wrong, test.tasks, dataset.tasks)
+
+    return ModelResult(
+        name=scored.grid.model,
+        settings=scored.table,
+        parameters=tuple(scored.grid.table.columns),
+        axes=scored.grid.axes,
+        best=scored.best,
+        expected=expected,
+        task_errors=_by_task(predicted != dataset.train.labels, dataset.train.tasks, dataset.tasks),
+        confusion=confusion,
+        test_error=test_error,
+        test_task_errors=test_task_errors,
+        notes=tuple(_notes(plan, scored, confusion)),
+        model=model,
+    )
+
+
+def _by_task(wrong: np.ndarray, tasks: np.ndarray, names: Sequence[str]) -> dict[str, float]:
+    present = np.unique(tasks[tasks >= 0]) if names else ()
+    return {names[task]: float(wrong[tasks == task].mean()) for task in present}
+
+
+def _declines_privileged(scored: Scored) -> bool:
+    winner = scored.grid.settings[scored.best]
+    unused = np.isinf(winner.gamma) and not winner.space.transfer
+    return scored.grid.model in WITH_PRIVILEGED and bool(unused)
+
+
+def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
+    notes, edges, table = [], [], scored.table
+    for axis in scored.grid.axes:
+        value, least, most = table[axis].iloc[scored.best], table[axis].min(), table[axis].max()
+        if axis != "transfer" and least < most and value in (least, most) and np.isfinite(value):
+            shown = "gamma" if axis == "gamma_units" else axis
+            side = "smallest" if value == least else "largest"
+            edges.append(f"the {side} {symbol(shown)} ({number(table[shown].iloc[scored.best])})")
+    if edges:
+        notes.append(
+            f"The winner is on the edge of the grid, at {' and '.join(edges)}; a wider axis may "
+            "do better."
+        )
+    if failed := (~scored.solved).sum():
+        first = table["failure"][~scored.solved].iloc[0]
+        notes.append(f"{failed:,} settings failed and cannot win. The first, in {first}.")
+    never = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
+    if len(never):
+        names = listing(str(plan.dataset.classes[label]) for label in never)
+        hint = "" if plan.options.metric == "balanced" else " --metric balanced weighs all equally."
+        notes.append(f"Classes that the winner never predicts: {names}.{hint}")
+    return notes

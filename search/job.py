@@ -1,0 +1,115 @@
+"""The job, from top to bottom: load, plan, search, choose, refit, record."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+
+from tqdm import tqdm
+
+from search import engine
+from search.conclude import conclude
+from search.dataset import Dataset
+from search.errors import SearchError
+from search.journal import Journal, open_journal
+from search.load import Table, load
+from search.options import Options
+from search.plan import Plan, digest, make_plan
+from search.refit import refit
+from search.result import Result, describe_plan
+from search.scores import score
+from tracking.results import TITLES
+from tracking.store import Store, TrackingError, open_store, ui_command
+
+
+def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> Plan:
+    """Read and check everything, and say how it was understood. Bad input raises InputError."""
+    plan = make_plan(load(data, test, options), options)
+    _say(options, *plan.dataset.summary, *plan.folds.notes)
+    return plan
+
+
+def run_search(data: Table | Dataset, test: Table | None, options: Options) -> Result:
+    """Run a search and record it. Nothing reaches MLflow until the whole grid has been run."""
+    plan = plan_search(data, test, options)
+    _say(options, describe_plan(plan, in_full=False))
+    with closing(open_journal(plan.identity(), options.resume)) as journal:
+        reused = len(journal.positions())
+        try:
+            store = _run_trials(plan, journal)
+            scored = score(plan, journal.results())
+
+            best = {one.grid.model: one.grid.settings[one.best] for one in scored}
+            fitted = {setting: refit(plan, setting) for setting in set(best.values())}
+            winners = {model: fitted[setting] for model, setting in best.items()}
+            findings = conclude(
+                plan, scored, winners, _search_id(plan, journal), _command(data, test, options)
+            )
+
+            from tracking.runs import record
+
+            recorded = record(store, findings)
+            journal.finish()
+        except (KeyboardInterrupt, SearchError, TrackingError) as error:
+            done = len(journal.positions())
+            unfinished = done < len(plan.trials) or not isinstance(error, SearchError)
+            if unfinished and (done or isinstance(error, KeyboardInterrupt)):
+                error.add_note(
+                    f"{done:,} of {len(plan.trials):,} trials are kept. To finish, run the same "
+                    "command with --resume."
+                )
+            raise
+    _say(options, *(f"{TITLES[one.name]}: {note}" for one in findings.models for note in one.notes))
+    return Result(
+        findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, ui_command(store)
+    )
+
+
+def _run_trials(plan: Plan, journal: Journal) -> Store:
+    """Run the trials that the journal lacks, once the store is known to answer."""
+    options, done = plan.options, journal.positions()
+    todo = {position: trial for position, trial in enumerate(plan.trials) if position not in done}
+    if not todo:
+        return open_store(options.tracking_uri, options.experiment)
+
+    # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
+    with ThreadPoolExecutor(1) as background:
+        opening = background.submit(open_store, options.tracking_uri, options.experiment)
+        with engine.connect(options.address, options.cpus):
+            store = opening.result()
+            background.submit(lambda: import_module("tracking.runs").warm_up())
+            with tqdm(
+                total=len(plan.trials),
+                initial=len(done),
+                unit="trial",
+                disable=options.quiet,
+                mininterval=0.1 if sys.stderr.isatty() else 10,
+            ) as bar:
+
+                def keep(position: int, result: bytes) -> None:
+                    journal.add(position, result)
+                    bar.update()
+
+                engine.run_trials(
+                    plan.material, todo, plan.effort, plan.memory.trial, options.cpus, keep
+                )
+    return store
+
+
+def _search_id(plan: Plan, journal: Journal) -> str:
+    """The same on resuming, unless the same trials are to be judged or tested in another way."""
+    test = vars(plan.dataset.test).values() if plan.dataset.test else ()
+    return digest(journal.path.name, plan.options.models, plan.options.metric, *test)
+
+
+def _command(data: Table | Dataset, test: Table | None, options: Options) -> str:
+    if isinstance(data, str | Path) and isinstance(test, str | Path | None):
+        return options.command(str(data), test and str(test))
+    keywords = [f"{name}={value!r}" for name, value in options.keywords().items()]
+    return f"search({', '.join(['data', *['test=test'] * (test is not None), *keywords])})"
+
+
+def _say(options: Options, *lines: str) -> None:
+    if lines and not options.quiet:
+        print(*lines, sep="\n", file=sys.stderr)

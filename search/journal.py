@@ -1,0 +1,120 @@
+"""Keep each finished trial on disk as it arrives, so that `--resume` need not run it again.
+
+A journal is one SQLite file in `m2pi-state/`. A running search holds its journal's lock.
+"""
+
+import json
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from search.errors import InputError, SearchError
+
+FOLDER = Path("m2pi-state")
+FORMAT = 1
+
+
+class Journal:
+    """The results of one search's trials, by their position in its plan."""
+
+    def __init__(self, path: Path, wait: float = 0) -> None:
+        """Open and lock the file. Raises sqlite3.OperationalError if another search holds it."""
+        self.path = path
+        self._db = sqlite3.connect(path, timeout=wait, isolation_level=None)
+        try:
+            self._db.executescript(
+                """
+                PRAGMA locking_mode = EXCLUSIVE;
+                BEGIN EXCLUSIVE;
+                CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+                CREATE TABLE IF NOT EXISTS trials (position INTEGER PRIMARY KEY, result BLOB);
+                COMMIT;
+                """
+            )
+        except sqlite3.Error:
+            self._db.close()
+            raise
+
+    def fact(self, name: str) -> object:
+        """What was noted under `name`, or None."""
+        row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return row and json.loads(row[0])
+
+    def note(self, name: str, value: object) -> None:
+        """Keep a fact about the search."""
+        with _writing():
+            self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+
+    def add(self, position: int, result: bytes) -> None:
+        """Keep a trial's result. It is on disk when this returns."""
+        with _writing():
+            self._db.execute("REPLACE INTO trials VALUES (?, ?)", [position, result])
+
+    def positions(self) -> set[int]:
+        """The trials that have finished."""
+        return {position for (position,) in self._db.execute("SELECT position FROM trials")}
+
+    def results(self) -> Iterator[tuple[int, bytes]]:
+        """Each finished trial's position and result."""
+        return self._db.execute("SELECT position, result FROM trials")
+
+    def finish(self) -> None:
+        """Mark the search as recorded, and delete the journals of earlier recorded searches.
+
+        This one stays, so that resuming a search that was killed at its last moment finds it.
+        """
+        self.note("finished", True)
+        for other in _idle_journals():
+            if other.fact("finished"):
+                other.path.unlink(missing_ok=True)
+            other.close()
+
+    def close(self) -> None:
+        """Release the lock."""
+        self._db.close()
+
+
+def open_journal(identity: dict[str, str], resume: bool) -> Journal:
+    """A new journal or, to resume, the latest with the same `identity`, if there is any at all."""
+    changed: list[str] = []
+    for journal in _idle_journals() if resume else ():
+        header = journal.fact("header")
+        if isinstance(header, dict):
+            differs = [name for name in identity if header["identity"].get(name) != identity[name]]
+            if header["format"] > FORMAT:
+                differs = ["version of m2pi"]
+            if not differs:
+                return journal
+            changed = min(changed or differs, differs, key=len)
+        journal.close()
+    if changed:
+        raise InputError(
+            f"--resume: the {' and the '.join(changed)} changed since the search kept in "
+            f"{FOLDER}/. Repeat its command exactly, or drop --resume to start afresh"
+        )
+    with _writing():
+        FOLDER.mkdir(exist_ok=True)
+        path = FOLDER.resolve() / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.db"
+        journal = Journal(path, wait=10)  # another search may be glancing at the new file
+    journal.note("header", {"format": FORMAT, "identity": identity})
+    return journal
+
+
+def _idle_journals() -> Iterator[Journal]:
+    """Those that no running search holds, the latest first."""
+    for path in sorted(FOLDER.resolve().glob("*.db"), reverse=True):
+        try:
+            yield Journal(path)
+        except sqlite3.Error:
+            continue
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise SearchError(f"cannot keep finished trials in {FOLDER.resolve()}: {error}") from None

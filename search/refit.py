@@ -1,0 +1,34 @@
+"""Fit a winning setting on all training rows, as a model that can be shipped."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from m2pi.problem import width_ratio
+from m2pi.training import train
+from search.errors import SearchError
+from search.grid import Setting
+from search.plan import Plan
+from tracking.model import Model
+
+EXTRA_WORK = 4  # times a trial's cap, since the refit has more rows and no warm start
+
+
+def refit(plan: Plan, setting: Setting) -> Model:
+    """Raises SearchError if the fit stops short."""
+    dataset, sample, space = plan.dataset, plan.whole.sample, setting.space
+    if space.rho is None:
+        sample = replace(sample, tasks=np.zeros_like(sample.tasks))
+    effort = replace(plan.effort, max_passes=EXTRA_WORK * plan.effort.max_passes)
+    kernel = space.kernel(width_ratio(sample))
+    fit = train(sample, kernel, setting.beta, setting.gamma, effort, transfer=space.transfer)
+    if fit.outcome.failure:
+        raise SearchError(f"the winner could not be refitted on all rows: {fit.outcome.failure}")
+    return Model(
+        columns=dataset.columns,
+        task_column=None if space.rho is None else dataset.task_column,
+        tasks=() if space.rho is None else dataset.tasks,
+        classes=tuple(dataset.classes[label] for label in plan.whole.classes),
+        preprocessor=plan.whole.preprocessor,
+        classifier=fit.classifier,
+    )
