@@ -46,10 +46,10 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, X_star: ArrayLike | None) -> Self:
+    def _fit(self, X: ArrayLike, y: Any, X_star: ArrayLike | None) -> Self:
         self._check_parameters()
+        y = validate_data(self, y=y)
         features, names = self._split(X, reset=True)
-        y = validate_data(self, y=y, reset=False)
         if len(y) != len(features):
             raise ValueError(f"X has {len(features)} rows, but y has {len(y)}")
         check_classification_targets(y)

@@ -165,7 +165,7 @@ def _row_gaps(
     shift: float,
     y: np.ndarray,
 ) -> tuple[float, float]:
-    """Σ (⟨row, g⟩ − min g) and the slack Σ (g at the label − min g), for g = gradient − shift·qd."""
+    """Σ (⟨row, g⟩ − min g) and the slack Σ (g at the label − min g); g = gradient − shift·qd."""
     rows = y.shape[1]
     least, mean, at_label = np.full(rows, np.inf), np.zeros(rows), np.zeros(rows)
     for k in range(len(y)):

@@ -43,7 +43,7 @@ class Gram:
 
         width = int((self.last - self.first).max())
         capacity = memory // (width * np.dtype(dtype).itemsize)
-        self.distances = None
+        self.distances: np.ndarray | None = None
         if reuse and capacity >= 2 * len(points):
             self.distances = np.empty((len(points), width), dtype)
             for rows in self._batches(np.flatnonzero(self.known), 8 * FILL_ROWS):

@@ -52,8 +52,8 @@ def _descend(
             lines[entry, 2] = class_starts[k + 1]
             at += class_starts[k + 1] - class_starts[k]
     for row in range(len(row_weights)):
-        entry = row_entries[row_starts[row]]
-        curvature[row] = blocks[lines[entry, 0] + entry - lines[entry, 1]]
+        own = row_entries[row_starts[row]]
+        curvature[row] = blocks[lines[own, 0] + own - lines[own, 1]]
 
     order, step = np.arange(len(row_weights)), np.empty(len(class_starts))
     last_values, last_gradient = values.copy(), gradient.copy()
@@ -65,7 +65,8 @@ def _descend(
         passes += 1
         _shuffle(order, passes)
         gains, movers = 0.0, 0
-        for row in order:
+        for turn in range(len(order)):
+            row = order[turn]
             first, size = row_starts[row], row_starts[row + 1] - row_starts[row]
             gain = _row_step(values, gradient, row_entries, first, size, curvature[row], step)
             gain *= row_weights[row]

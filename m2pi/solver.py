@@ -57,7 +57,8 @@ def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
     if effort.solver == "smo":
         gap, passes = _descend(dual, "smo", effort, effort.tol, effort.max_passes, buffer)
     else:
-        _, passes = _descend(dual, "smo", effort, ROUGH_TOL, effort.max_passes // 5, buffer)
+        rough = min(ROUGH_TOL, effort.tol)
+        _, passes = _descend(dual, "smo", effort, rough, effort.max_passes // 5, buffer)
         gap, _ = _descend(dual, "clarabel", effort, effort.tol, 1, buffer[:CLARABEL_ROOM])
     if gap <= effort.tol:
         return Outcome(gap, passes, "")

@@ -13,7 +13,7 @@ FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later roun
 
 @dataclass(frozen=True)
 class Subproblem:
-    """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, with values + Δ ≥ 0 and each row's Δ summing to 0.
+    """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, keeping each row of values + Δ on the simplex.
 
     Entries are sorted by class. The quadratic form never couples two classes.
     """

@@ -105,7 +105,7 @@ def _search_id(plan: Plan, journal: Journal) -> str:
 
 def _command(data: Table | Dataset, test: Table | None, options: Options) -> str:
     if isinstance(data, str | Path) and isinstance(test, str | Path | None):
-        return options.command(str(data), test and str(test))
+        return options.command(str(data), None if test is None else str(test))
     keywords = [f"{name}={value!r}" for name, value in options.keywords().items()]
     return f"search({', '.join(['data', *['test=test'] * (test is not None), *keywords])})"
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ BUILT_IN = ("digits", "isolet", "sad")
 MAX_ROWS = 200_000
 MAX_CLASSES = 500
 
-Table = str | Path | pd.DataFrame
+Table: TypeAlias = str | Path | pd.DataFrame
 
 
 def load(data: Table | Dataset, test: Table | None, options: Options) -> Dataset:

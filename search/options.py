@@ -109,7 +109,7 @@ class Options:
         return cls(roles=roles, axes=axes, **given)
 
     def keywords(self) -> dict[str, Any]:
-        """The inverse of `from_keywords`, without defaults and without what cannot alter a result."""
+        """The inverse of `from_keywords`, less defaults and what cannot alter a result."""
         chosen: dict[str, Any] = {"model": self.model}
         for part in (self.roles, self.axes, self):
             default = type(part)()
@@ -122,7 +122,8 @@ class Options:
     def command(self, data: str, test: str | None) -> str:
         """The command line that repeats this search."""
         words = ["python", "-m", "search.run"]
-        for name, value in ({"data": data, "test": test} | self.keywords()).items():
+        given: dict[str, Any] = {"data": data, "test": test} | self.keywords()
+        for name, value in given.items():
             if name == "rho_task":
                 value = tuple(f"{t}={','.join(map(str, axis))}" for t, axis in value.items())
             if value is not None:
