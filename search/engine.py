@@ -1,34 +1,27 @@
-"""Run trials on Ray Tune, embedded or on a cluster."""
+"""Start an embedded Ray that keeps to this machine, or join a running cluster."""
 
 import logging
 import os
+import secrets
 import shutil
 import socket
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from m2pi.solver import Effort
 from search.errors import InputError, SearchError
-from search.prepare import Material
-from search.trial import Trial
 
-RETRIES = 5  # of a trial whose worker or node is lost
 SOCKET_FOLDER_LENGTH = 30  # Ray adds some 75 characters, and a socket's path may have 107
 CONNECT_SECONDS = 5
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or Ctrl-C would return part of the grid as the result
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the journal, not Tune, keeps finished trials
 }
 EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
@@ -50,8 +43,10 @@ def connect(address: str | None, cpus: int | None) -> Iterator[None]:
         stack.enter_context(patch.dict(os.environ, QUIET if address else QUIET | EMBEDDED))
         import ray
 
+        if not address:
+            stack.enter_context(_own_token())
         options = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-        folder = None if address else stack.enter_context(_short_folder())
+        folder = None if address else stack.enter_context(short_folder())
         stack.callback(ray.shutdown)
         with warnings.catch_warnings(action="ignore"):
             if address:
@@ -99,7 +94,22 @@ def _join(address: str, options: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _short_folder() -> Iterator[str]:
+def _own_token() -> Iterator[None]:
+    """A password for this Ray alone. Left to itself, Ray keeps one in the user's home folder."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    forget = AuthenticationTokenLoader.instance().reset_cache
+    try:
+        with patch.dict(os.environ, RAY_AUTH_TOKEN=secrets.token_hex(32)):
+            forget()
+            yield
+    finally:
+        forget()
+
+
+@contextmanager
+def short_folder() -> Iterator[str]:
+    """A temporary folder whose path is short enough for Ray's sockets."""
     parent = tempfile.gettempdir()
     usable = parent.isascii() and len(parent) + len("/m2pi12345678") <= SOCKET_FOLDER_LENGTH
     folder = tempfile.mkdtemp(prefix="m2pi", dir=parent if usable else "/tmp")
@@ -107,65 +117,3 @@ def _short_folder() -> Iterator[str]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def run_trials(
-    material: Material,
-    trials: Mapping[int, Trial],
-    effort: Effort,
-    memory: int,
-    cpus: int | None,
-    on_result: Callable[[int, bytes], None],
-) -> None:
-    """Run each trial on one CPU, and hand its result to `on_result` as it arrives."""
-    import ray
-    from ray import tune
-
-    from search.worker import Worker
-
-    results: set[int] = set()
-    stopped: list[BaseException] = []
-
-    class Collect(tune.Callback):
-        def on_trial_result(
-            self, iteration: int, trials: Any, trial: Any, result: Any, **_: Any
-        ) -> None:
-            try:
-                on_result(result["position"], result["result"])
-            except SearchError as error:
-                stopped.append(error)
-                raise
-            results.add(result["position"])
-
-    worker = tune.with_parameters(Worker, material=material, trials=dict(trials), effort=effort)
-    pending = max(2, int(ray.cluster_resources().get("CPU", 0)))
-    settings = QUIET | {"TUNE_MAX_PENDING_TRIALS_PG": str(pending)}
-    logging.getLogger("ray").setLevel(logging.CRITICAL)
-    with (
-        _short_folder() as storage,
-        patch.dict(os.environ, settings),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        tuner = tune.Tuner(
-            tune.with_resources(worker, {"cpu": 1, "memory": memory}),
-            param_space={"position": tune.grid_search(list(trials))},
-            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=cpus),
-            run_config=tune.RunConfig(
-                storage_path=storage,
-                verbose=0,
-                callbacks=[Collect()],
-                failure_config=tune.FailureConfig(max_failures=RETRIES),
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            ),
-        )
-        try:
-            outcome = tuner.fit()
-        except Exception as error:
-            raise stopped[0] if stopped else SearchError(f"Ray stopped: {_cause(error)}") from None
-    if missing := len(trials) - len(results):
-        cause = _cause(outcome.errors[0]) if outcome.errors else "Ray gave no cause"
-        raise SearchError(f"{missing} trials failed {RETRIES + 1} times each: {cause}")
-
-
-def _cause(error: BaseException) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[-1]

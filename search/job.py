@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from search import engine
 from search.conclude import conclude
 from search.dataset import Dataset
+from search.engine import connect
 from search.errors import SearchError
 from search.journal import Journal, open_journal
 from search.load import Table, load
@@ -76,8 +76,10 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
     with ThreadPoolExecutor(1) as background:
         opening = background.submit(open_store, options.tracking_uri, options.experiment)
-        with engine.connect(options.address, options.cpus):
+        with connect(options.address, options.cpus):
             store = opening.result()
+            from search.tuning import run_trials  # Ray reads its settings when first imported
+
             background.submit(lambda: import_module("tracking.runs").warm_up())
             with tqdm(
                 total=len(plan.trials),
@@ -91,9 +93,7 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
                     journal.add(position, result)
                     bar.update()
 
-                engine.run_trials(
-                    plan.material, todo, plan.effort, plan.memory.trial, options.cpus, keep
-                )
+                run_trials(plan.material, todo, plan.effort, plan.memory.trial, options.cpus, keep)
     return store
 
 
