@@ -85,8 +85,8 @@ def _check_text(
     filled = (numbers | strays).sum()
     if 2 * (dates := shaped_like(_DATE)).sum() > filled:
         raise TableError(
-            f"{locate(cells, dates)} is a date or time. Turn these into numbers, such as an age, or "
-            f"pass --ignore {flag} or --categorical {flag}."
+            f"{locate(cells, dates)} is a date or time. Turn these into numbers, such as an age, "
+            f"or pass --ignore {flag} or --categorical {flag}."
         )
     if 2 * (numbers | shaped_like(_FORMATTED_NUMBER)).sum() >= filled:
         raise TableError(

@@ -89,7 +89,9 @@ class Model:
                     f"an array needs {len(names)} columns ({listing(names)}), "
                     f"but its shape is {np.shape(frame)}"
                 )
-            frame = pd.DataFrame(frame, columns=names)
+            # A search on an array names its columns so, and any one of them may be the task.
+            numbered = [f"x{position}" for position in range(len(names))]
+            frame = pd.DataFrame(frame, columns=numbered if set(numbered) == set(names) else names)
         encoded = self.encode(frame)
         for message in self.describe_unseen(encoded.unseen):
             warnings.warn(message, stacklevel=3)

@@ -58,6 +58,12 @@ def test_column_order_and_the_types_of_cells_make_no_difference(model, frame):
     assert_allclose(model.decision_function(frame), scores(model))
 
 
+def test_an_array_keeps_the_layout_of_the_array_that_was_searched(model):
+    model = replace(model, columns=(Column("x1"), Column("x2", ("3", "10"))), task_column="x0")
+    array = FRAME[["site", "dose", "ward"]].to_numpy()
+    assert_allclose(model.decision_function(array), scores(model))
+
+
 def test_two_classes_give_one_score_that_is_positive_for_the_second(model):
     classifier = replace(model.classifier, coef=model.classifier.coef[:, :2])
     model = replace(model, classes=("no", "yes"), classifier=classifier)

@@ -19,6 +19,7 @@ from numpy.testing import assert_array_equal
 
 from m2pi.classifier import Classifier
 from m2pi.preprocessing import Preprocessor
+from m2pi.transfer import Transfer
 from tracking.columns import Column
 from tracking.model import Model
 from tracking.model_files import ModelError, write_model
@@ -37,7 +38,9 @@ LABELS = ["01", "1", "é"] * 2
 def saved(tmp_path_factory):
     preprocessor = Preprocessor.fit(VALUES, np.array([False, True]), standardise=True)
     support, coef = preprocessor.transform(VALUES), np.eye(3)[[0, 1, 2, 0, 1, 2]]
-    classifier = Classifier(support, coef, np.arange(6) % 2, np.array([1.0, 0.5]), 2.0)
+    transfer = Transfer.fit(support, support**2)
+    tasks, rho = np.arange(6) % 2, np.array([1.0, 0.5])
+    classifier = Classifier(transfer.mix(support, 0.5), coef, tasks, rho, 4.0, transfer, 0.5)
     columns = (Column("dose"), Column("ward", ("a", "b")))
     model = Model(columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier)
 
