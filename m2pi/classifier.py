@@ -57,7 +57,7 @@ class Classifier:
         """The inverse of `to_arrays`."""
         weight, transfer = float(arrays["weight"]), None
         if weight:
-            transfer = Transfer(*(arrays[f"transfer_{f.name}"][()] for f in fields(Transfer)))
+            transfer = Transfer(*(arrays[f"transfer_{f.name}"] for f in fields(Transfer)))
         return cls(
             arrays["support"],
             arrays["coef"],
