@@ -1,0 +1,110 @@
+"""Serve the MLflow UI on this machine, and print the address of the runs table."""
+
+import argparse
+import os
+import signal
+import socket
+import sys
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlencode
+
+from tracking import store
+from tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, TrackingError
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+HOST = "127.0.0.1"
+METRICS = ("expected_error", "expected_error_low", "expected_error_high", "cv_error", "test_error")
+PARAMETERS = ("sigma", "beta", "gamma", "rho")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tracking.ui", description=__doc__)
+    parser.add_argument("--port", type=int, default=5000, metavar="N", help="default 5000")
+    parser.add_argument(
+        "--tracking-uri", metavar="URI", help=f"default MLFLOW_TRACKING_URI, else {DEFAULT_URI}"
+    )
+    parser.add_argument(
+        "--experiment",
+        metavar="NAME",
+        help=f"default {DEFAULT_EXPERIMENT}, else the one most recently used",
+    )
+    arguments = parser.parse_args()
+    if not 0 <= arguments.port <= 65535:
+        parser.error("--port must be between 0 and 65535")
+    try:
+        review(store.resolve_uri(arguments.tracking_uri), arguments.experiment, arguments.port)
+    except TrackingError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def review(uri: str, experiment: str | None, port: int) -> None:
+    """Serve a database until interrupted. A server has a UI already, which is pointed to."""
+    from tracking import database
+
+    with store.reporting("open", uri):
+        if (file := database.sqlite_file(uri)) and not file.exists():
+            raise TrackingError(
+                f"There is no tracking store at {file}. Run a search in this folder first, "
+                "or give --tracking-uri."
+            )
+        if not store.is_database(uri) and not uri.startswith(("http://", "https://")):
+            raise ValueError("only a database or an http(s) server can be shown")
+        page = runs_page(_experiment_id(store.connect(uri), experiment))
+    if not store.is_database(uri):
+        scheme, _, rest = uri.partition("://")
+        print(f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}/{page}")
+        return
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise TrackingError(f"Cannot use port {port}: {reason}. Choose one with --port.") from None
+    _serve(uri, listener, page)
+
+
+def runs_page(experiment_id: str) -> str:
+    """The runs table, relative to the server, with the columns that compare winners."""
+    columns = [f"metrics.`{key}`" for key in METRICS] + [f"params.`{key}`" for key in PARAMETERS]
+    view = {"workflowType": "machine_learning", "selectedColumns": ",".join(columns)}
+    return f"#/experiments/{experiment_id}/runs?{urlencode(view, quote_via=quote)}"
+
+
+def _experiment_id(client: "MlflowClient", name: str | None) -> str:
+    found = client.get_experiment_by_name(name or DEFAULT_EXPERIMENT)
+    if found and found.lifecycle_stage == "active":
+        return str(found.experiment_id)
+    others = client.search_experiments()
+    if name:
+        names = ", ".join(repr(other.name) for other in others[:10])
+        raise TrackingError(f"The store has no experiment {name!r}. It has {names}.")
+    newest = client.search_runs([other.experiment_id for other in others], max_results=1)
+    if not newest:
+        raise TrackingError("The store has no runs yet. Start a search with python -m search.run.")
+    return str(newest[0].info.experiment_id)
+
+
+def _serve(uri: str, listener: socket.socket, page: str) -> None:
+    """Run the app of `mlflow server` in this process, so that nothing can outlive the command."""
+    import uvicorn
+    from mlflow.server import constants
+
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = os.path.abspath("mlruns")
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    from mlflow.server.fastapi_app import app
+
+    # The socket listens already, so a request made from now on is answered.
+    print(f"http://{HOST}:{listener.getsockname()[1]}/{page}", flush=True)
+    print("Open that address in a browser. Ctrl-C stops the UI.", file=sys.stderr)
+    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1)
+    uvicorn.Server(config).run([listener])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
