@@ -5,6 +5,8 @@ from numba import njit
 
 from m2pi.kernels import distance_factors, rbf_in_place
 
+PRODUCT_ROWS = 128  # rows that stay in the cache while each class uses them
+CHEAP_FEATURES = 32  # with no more than this, computing a distance is as quick as fetching it
 FILL_ROWS = 128  # rows computed by one matrix product
 
 
@@ -44,11 +46,8 @@ class Gram:
         width = int((self.last - self.first).max())
         capacity = memory // (width * np.dtype(dtype).itemsize)
         self.distances: np.ndarray | None = None
-        if reuse and capacity >= 2 * len(points):
-            self.distances = np.empty((len(points), width), dtype)
-            for rows in self._batches(np.flatnonzero(self.known), 8 * FILL_ROWS):
-                block = self._squared_distances(rows)
-                self.distances[rows, : block.shape[1]] = block
+        if reuse and points.shape[1] > CHEAP_FEATURES and capacity >= 2 * len(points):
+            self.distances = self._all_distances(width)
         self.values: np.ndarray = np.empty((min(max(capacity, 2), len(points)), width), dtype)
         self.set_kernel(1.0, np.ones(tasks.max() + 1))
 
@@ -89,6 +88,24 @@ class Gram:
         """Runs of at most `size` rows that hold the same columns."""
         runs = np.split(rows, np.flatnonzero(np.diff(self.first[rows])) + 1)
         return [run[start : start + size] for run in runs for start in range(0, len(run), size)]
+
+    def _all_distances(self, width: int) -> np.ndarray:
+        """Computes half of a symmetric matrix, and mirrors it."""
+        if not self.square:
+            return self.left @ self.right.T
+        distances = np.empty((len(self.left), width), self.left.dtype)
+        for first, last in set(zip(self.first[self.known], self.last[self.known], strict=True)):
+            left, right, block = (
+                self.left[first:last],
+                self.right[first:last],
+                distances[first:last],
+            )
+            for start in range(0, last - first, 4 * FILL_ROWS):
+                stop = min(start + 4 * FILL_ROWS, last - first)
+                np.matmul(left[start:stop], right[:stop].T, out=block[start:stop, :stop])
+                block[:start, start:stop] = block[start:stop, :start].T
+            np.fill_diagonal(block, 0.0)
+        return distances
 
     def _squared_distances(self, rows: np.ndarray) -> np.ndarray:
         first, last = self.first[rows[0]], self.last[rows[0]]
@@ -142,9 +159,10 @@ def _add_product(
 ) -> None:
     """Adds four rows at a time, in double precision, because the terms nearly cancel."""
     members = np.empty(len(rows), np.int64)
-    for k in range(len(coef)):
+    for turn in range(len(coef) * -(-len(rows) // PRODUCT_ROWS)):
+        batch, k = divmod(turn, len(coef))
         count = 0
-        for row in rows:
+        for row in rows[batch * PRODUCT_ROWS : (batch + 1) * PRODUCT_ROWS]:
             if coef[k, row] != 0.0:
                 members[count] = row
                 count += 1

@@ -9,9 +9,10 @@ import scipy.sparse as sparse
 from m2pi.working_set import Subproblem
 
 ZERO = 1e-7  # an interior-point method never quite reaches a bound; this share of a step is none
+SETTINGS = {"direct_solve_method": "faer", "max_threads": 1, "iterative_refinement_enable": False}
 
 
-def solve_clarabel(sub: Subproblem, threads: int) -> np.ndarray | None:
+def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     """The entries' optimal values, or None if Clarabel has no answer."""
     sizes = np.diff(sub.row_starts)
     row_of = np.empty(len(sub.values), np.int64)
@@ -36,7 +37,7 @@ def solve_clarabel(sub: Subproblem, threads: int) -> np.ndarray | None:
     )
     try:
         with warnings.catch_warnings(action="ignore"):  # the duality gap judges the accuracy
-            problem.solve(cp.CLARABEL, direct_solve_method="faer", max_threads=threads)
+            problem.solve(cp.CLARABEL, **SETTINGS)
     except cp.SolverError:
         return None
     if step.value is None:

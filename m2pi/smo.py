@@ -45,7 +45,7 @@ def _descend(
 ) -> int:
     # For each entry: where its line of H starts in `blocks`, and its class's range of entries.
     lines, at = np.empty((len(values), 3), np.int64), 0
-    curvature = np.empty(len(row_weights))
+    reach = np.empty(len(row_weights))  # 1 / curvature, which all the entries of a row share
     for k in range(len(class_starts) - 1):
         for entry in range(class_starts[k], class_starts[k + 1]):
             lines[entry, 0], lines[entry, 1] = at, class_starts[k]
@@ -53,22 +53,20 @@ def _descend(
             at += class_starts[k + 1] - class_starts[k]
     for row in range(len(row_weights)):
         own = row_entries[row_starts[row]]
-        curvature[row] = blocks[lines[own, 0] + own - lines[own, 1]]
+        reach[row] = 1.0 / blocks[lines[own, 0] + own - lines[own, 1]]
 
     order, step = np.arange(len(row_weights)), np.empty(len(class_starts))
     last_values, last_gradient = values.copy(), gradient.copy()
     target = reduction * _gap(values, gradient, row_entries, row_starts, row_weights)
     least_gain, streak, passes = 0.0, 0, 0
     while passes < max_passes:
-        if passes and passes % MOMENTUM_PASSES == 0:
-            streak = _extrapolate(values, gradient, last_values, last_gradient, streak)
         passes += 1
         _shuffle(order, passes)
         gains, movers = 0.0, 0
         for turn in range(len(order)):
             row = order[turn]
             first, size = row_starts[row], row_starts[row + 1] - row_starts[row]
-            gain = _row_step(values, gradient, row_entries, first, size, curvature[row], step)
+            gain = _row_step(values, gradient, row_entries, first, size, reach[row], step)
             gain *= row_weights[row]
             if gain <= 0.0:
                 continue
@@ -84,8 +82,10 @@ def _descend(
                         step[j], blocks, lines[entry, 0], gradient, lines[entry, 1], lines[entry, 2]
                     )
         least_gain = SKIP * gains / max(movers, 1)
-        if _gap(values, gradient, row_entries, row_starts, row_weights) <= target:
-            break
+        if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
+            if _gap(values, gradient, row_entries, row_starts, row_weights) <= target:
+                break
+            streak = _extrapolate(values, gradient, last_values, last_gradient, streak)
     return passes
 
 
@@ -96,14 +96,21 @@ def _row_step(
     row_entries: np.ndarray,
     first: int,
     size: int,
-    curvature: float,
+    reach: float,
     step: np.ndarray,
 ) -> float:
     """Write the row's gradient step, projected on its simplex, and return the gain to first order.
 
     The gain is infinite for a row outside its simplex, so that its step is never skipped.
     """
-    reach, level, outside = 1.0 / curvature, 0.0, False
+    if size == 2:  # most rows, and it has a closed form
+        one, other = row_entries[first], row_entries[first + 1]
+        slope = np.float64(gradient[other]) - gradient[one]
+        step[0] = min(max(0.5 * reach * slope, -values[one]), values[other])
+        step[1] = -step[0]
+        return np.inf if min(values[one], values[other]) < 0.0 else step[0] * slope
+
+    level, outside = 0.0, False
     base = np.float64(gradient[row_entries[first]])
     for j in range(size):
         step[j] = (base - gradient[row_entries[first + j]]) * reach
@@ -127,7 +134,7 @@ def _row_step(
         projected = max(step[j] - level, -values[row_entries[first + j]])
         gain += projected * step[j]
         step[j] = projected
-    return np.inf if outside else gain * curvature
+    return np.inf if outside else gain / reach
 
 
 @njit(cache=True, fastmath=True)

@@ -28,7 +28,6 @@ class Effort:
     solver: str
     tol: float
     max_passes: int
-    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def _descend(
         else:
             from m2pi.qp import solve_clarabel  # cvxpy takes a second to import
 
-            answer = solve_clarabel(sub, effort.threads)
+            answer = solve_clarabel(sub)
             if answer is None:
                 break
             values = answer

@@ -9,6 +9,7 @@ from m2pi.dual import Dual, Gap
 from m2pi.gram import Gram
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
+NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
     grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
     limits = [len(gram.values) for gram in grams if len(gram.values) < dual.rows]
     candidates = candidates[: min(limits, default=len(candidates))]
-    chosen = _choose(dual.alpha, dual.gradient, dual.rows, candidates, in_use, len(buffer))
+    chosen = _choose(dual.alpha, dual.gradient, dual.labels, candidates, in_use, len(buffer))
     classes, columns = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
     class_starts = np.searchsorted(classes, np.arange(len(chosen) + 1))
 
@@ -60,9 +61,11 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
     gradient[row_entries] -= np.repeat(least, np.diff(row_starts))
 
     dual.q.load(rows[rows < dual.rows])
-    _gather_q(dual.q.values, dual.q.slot, 1 / dual.beta, columns, class_starts, buffer)
-    for q_star in grams[1:]:
-        _add_privileged(q_star, dual.gamma, rows, columns, class_starts, buffer)
+    layout = (classes, columns, class_starts, row_entries)
+    _write_q(dual.q.values, dual.q.slot, 1 / dual.beta, *layout, buffer)
+    for star in grams[1:]:
+        star.load(np.unique(rows % dual.rows))
+        _add_q_star(star.values, star.slot, star.first, star.last, 1 / dual.gamma, *layout, buffer)
     values = dual.alpha[classes, columns]
     return Subproblem(
         classes,
@@ -91,27 +94,6 @@ def _candidates(dual: Dual, violation: np.ndarray, in_use: np.ndarray, rounds: i
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
 
 
-def _add_privileged(
-    q_star: Gram,
-    gamma: float,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    class_starts: np.ndarray,
-    buffer: np.ndarray,
-) -> None:
-    q_star.load(np.unique(rows % len(q_star.slot)))
-    _add_q_star(
-        q_star.values,
-        q_star.slot,
-        q_star.first,
-        q_star.last,
-        1 / gamma,
-        columns,
-        class_starts,
-        buffer,
-    )
-
-
 @njit(cache=True, nogil=True)
 def _violations(alpha: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row: its steepest entry in use less its flattest entry, and its entries in use."""
@@ -132,30 +114,44 @@ def _violations(alpha: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np
 def _choose(
     alpha: np.ndarray,
     gradient: np.ndarray,
-    rows: int,
+    labels: np.ndarray,
     candidates: np.ndarray,
     in_use: np.ndarray,
     room: int,
 ) -> np.ndarray:
-    """Mark the entries of the candidate rows, in order, while their blocks fit in `room`."""
-    classes = len(alpha)
-    chosen = np.zeros(alpha.shape, np.bool_)
-    sizes = np.zeros(classes, np.int64)
+    """Mark the entries of the candidate rows, in order, while their blocks fit in `room`.
+
+    Far from the optimum most rows want the same class, whose block would be huge and of little
+    use. So each class admits only its share, and later rows take their next choice.
+    """
+    classes, rows = len(alpha), len(labels)
+    places = np.full((2, classes), max(len(candidates) // classes, 32))  # for A, and for B
+    for k in range(classes):
+        held = 0
+        for i in range(rows):
+            held += alpha[k, i] > 0.0 and alpha[labels[i], i] < 1.0
+        places[0, k] = max(places[0, k], held)
+
+    chosen, sizes = np.zeros(alpha.shape, np.bool_), np.zeros(classes, np.int64)
     for i in candidates:
-        most = -np.inf
+        side, low, bar = i // rows, np.inf, -np.inf
         for k in range(classes):
+            low = min(low, gradient[k, i])
             if alpha[k, i] > 0.0:
-                chosen[k, i], most = True, max(most, gradient[k, i])
+                chosen[k, i], bar = True, max(bar, gradient[k, i])
+        near = low + NEAR_WORST * (bar - low)
         # B's entries are nearly tied, so admitting several at once would swell the working set.
-        for _ in range(max(2, in_use[i]) if i < rows else 1):
-            best, least = -1, most
+        for _ in range(1 if side else max(2, in_use[i] // 2)):
+            best, least = -1, bar
             for turn in range(classes):
                 k = (turn + i) % classes  # rows break their ties differently
-                if gradient[k, i] < least and not chosen[k, i]:
+                open_to_row = places[side, k] > 0 or k == labels[i % rows]
+                if gradient[k, i] < least and open_to_row and not chosen[k, i]:
                     best, least = k, gradient[k, i]
             if best < 0:
                 break
-            chosen[best, i] = True
+            chosen[best, i], bar = True, near
+            places[side, best] -= 1
         for k in range(classes):
             if chosen[k, i]:
                 room -= 2 * sizes[k] + 1
@@ -167,31 +163,49 @@ def _choose(
     return chosen
 
 
+@njit(cache=True)
+def _line_starts(class_starts: np.ndarray) -> np.ndarray:
+    """Where each entry's line of its H_k starts among the flattened blocks."""
+    starts, at = np.empty(class_starts[-1], np.int64), 0
+    for k in range(len(class_starts) - 1):
+        for entry in range(class_starts[k], class_starts[k + 1]):
+            starts[entry] = at
+            at += class_starts[k + 1] - class_starts[k]
+    return starts
+
+
 @njit(cache=True, nogil=True)
-def _gather_q(
+def _write_q(
     values: np.ndarray,
     slot: np.ndarray,
     weight: float,
+    classes: np.ndarray,
     columns: np.ndarray,
     class_starts: np.ndarray,
+    row_entries: np.ndarray,
     buffer: np.ndarray,
 ) -> None:
-    """Write Q / β between the entries of A, and zero wherever B takes part."""
-    at, factor = 0, values.dtype.type(weight)
-    for k in range(len(class_starts) - 1):
-        members = columns[class_starts[k] : class_starts[k + 1]]
-        size, in_a = len(members), 0
-        while in_a < size and members[in_a] < len(slot):
-            in_a += 1
-        picks = members[:in_a].astype(np.uint32)
-        for row in range(size):
-            target = buffer[at : at + size]
-            at += size
-            if row < in_a:
-                source = values[slot[members[row]]]
-                for j in range(in_a):
-                    target[j] = factor * source[picks[j]]
-            target[in_a if row < in_a else 0 :] = 0.0
+    """Write Q / β between the entries of A, and zero wherever B takes part.
+
+    It goes row by row, so that each row of Q is fetched from memory once.
+    """
+    lines, factor, picks = (
+        _line_starts(class_starts),
+        values.dtype.type(weight),
+        columns.astype(np.uint32),
+    )
+    in_a = np.zeros(len(class_starts), np.int64)
+    for entry in range(len(columns)):
+        in_a[classes[entry]] += columns[entry] < len(slot)
+    for entry in row_entries:
+        k, row = classes[entry], columns[entry]
+        own = picks[class_starts[k] : class_starts[k + 1]]
+        target, count = buffer[lines[entry] :], in_a[k] if row < len(slot) else 0
+        source = values[slot[row % len(slot)]]
+        for j in range(count):
+            target[j] = factor * source[own[j]]
+        for j in range(count, len(own)):
+            target[np.uint64(j)] = 0.0
 
 
 @njit(cache=True, nogil=True)
@@ -201,24 +215,23 @@ def _add_q_star(
     first: np.ndarray,
     last: np.ndarray,
     weight: float,
+    classes: np.ndarray,
     columns: np.ndarray,
     class_starts: np.ndarray,
+    row_entries: np.ndarray,
     buffer: np.ndarray,
 ) -> None:
     """Add Q* / γ between all the entries of one task, whether of A or of B."""
-    at, factor, rows = 0, values.dtype.type(weight), len(slot)
-    for k in range(len(class_starts) - 1):
-        members = columns[class_starts[k] : class_starts[k + 1]]
-        picks = np.empty(len(members), np.uint32)
-        for j in range(len(members)):
-            picks[j] = members[j] % rows - first[members[j] % rows]
-        for member in members:
-            i = member % rows
-            source = values[slot[i]]
-            for offset in (0, rows):
-                start = np.searchsorted(members, offset + first[i])
-                stop = np.searchsorted(members, offset + last[i])
-                target, own = buffer[at + start : at + stop], picks[start:stop]
-                for j in range(len(own)):
-                    target[j] += factor * source[own[j]]
-            at += len(members)
+    lines, factor, rows = _line_starts(class_starts), values.dtype.type(weight), len(slot)
+    picks = np.empty(len(columns), np.uint32)
+    for entry in range(len(columns)):
+        picks[entry] = columns[entry] % rows - first[columns[entry] % rows]
+    for entry in row_entries:
+        i, offset = columns[entry] % rows, class_starts[classes[entry]]
+        members, source = columns[offset : class_starts[classes[entry] + 1]], values[slot[i]]
+        for side in (0, rows):
+            start = np.searchsorted(members, side + first[i])
+            stop = np.searchsorted(members, side + last[i])
+            target, own = buffer[lines[entry] + start :], picks[offset + start : offset + stop]
+            for j in range(len(own)):
+                target[j] += factor * source[own[j]]

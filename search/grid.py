@@ -15,8 +15,8 @@ from search.errors import InputError
 from search.options import WITH_PRIVILEGED, WITH_TASKS, Axes
 from search.trial import Space
 
-SIGMA_UNITS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # times 1 / the mean squared distance
-BETAS = (4.0, 1.0, 0.25, 0.06, 0.015)
+SIGMA_UNITS = (0.25, 0.5, 1.0, 2.0, 4.0)  # times 1 / the mean squared distance
+BETAS = (4.0, 1.0, 0.25, 0.06)
 GAMMA_UNITS = (math.inf, 10.0, 3.0)  # times the mean row sum of Q*
 RHOS = (10.0, 2.0, 0.4)
 MAX_SETTINGS = 50_000
