@@ -1,33 +1,32 @@
 """The command line of `search.run`, and the exit statuses of the commands. Imports nothing slow."""
 
 import argparse
-import signal
 import sys
 from collections.abc import Callable
 
 from search.errors import InputError, SearchError
+from search.interrupts import interruptible
 from search.options import CHOICES, MODELS, Options
 from search.roles import add_role_flags
 from tracking.store import TrackingError, redact
 
+NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume still finishes it."
+
 
 def exit_status(command: Callable[[], object]) -> int:
     """Run a command, turning each way that it can end into one message and a status."""
-    signal.signal(signal.SIGINT, _interrupt)
-    try:
-        command()
-    except InputError as error:
-        return _fail("error", error, 2)
-    except (SearchError, TrackingError) as error:
-        return _fail("error", error, 1)
-    except KeyboardInterrupt as error:
-        return _fail("interrupted", error, 130)
+    with interruptible() as signals:
+        try:
+            command()
+        except BaseException as error:
+            if signals:  # whatever a library has made of the KeyboardInterrupt
+                notes = getattr(error, "__notes__", [NOTHING_KEPT])
+                print("interrupted", *notes, sep="\n", file=sys.stderr)
+                return 128 + signals[0]
+            if isinstance(error, InputError | SearchError | TrackingError):
+                return _fail("error", error, 2 if isinstance(error, InputError) else 1)
+            raise
     return 0
-
-
-def _interrupt(*_: object) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C would cut the clean-up short
-    raise KeyboardInterrupt
 
 
 def _fail(kind: str, error: BaseException, status: int) -> int:

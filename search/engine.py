@@ -1,119 +1,86 @@
 """Start an embedded Ray that keeps to this machine, or join a running cluster."""
 
 import logging
-import os
-import secrets
-import shutil
-import socket
+import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from search.errors import InputError, SearchError
+from search.interrupts import held
+from search.scratch import environment
 
-SOCKET_FOLDER_LENGTH = 30  # Ray adds some 75 characters, and a socket's path may have 107
-CONNECT_SECONDS = 5
+PACKAGES = Path(__file__).parent.parent
+PROBE_SECONDS = 20
 
-QUIET = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
-EMBEDDED = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-}
+QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+OPTIONS: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+IMPATIENT = {"RAY_py_gcs_connect_timeout_s": "5", "RAY_nums_py_gcs_reconnect_retry": "1"}
 
 
 @contextmanager
-def connect(address: str | None, cpus: int | None) -> Iterator[None]:
+def connect(address: str | None, cpus: int | None, memory: int = 0) -> Iterator[int | None]:
     """Start an embedded Ray, or join the cluster at `address`, for the length of the block.
 
-    A Ray that this process already uses is used as it is. Leaving a cluster never stops it.
+    Yields the most trials to run at once, or None for as many as a cluster can grow to hold.
+    `memory` is what one trial needs. A Ray that this process already uses is used as it is.
     """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield
+        yield cpus
         return
-    with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, QUIET if address else QUIET | EMBEDDED))
+    with environment(QUIET), ExitStack() as stack:
         import ray
 
-        if not address:
-            stack.enter_context(_own_token())
-        options = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-        folder = None if address else stack.enter_context(short_folder())
-        stack.callback(ray.shutdown)
+        from search.embedded import embedded
+
         with warnings.catch_warnings(action="ignore"):
-            if address:
-                _join(address, options)
-            else:
-                _start(cpus, folder, options)
-        yield
+            stack.enter_context(_joined(address) if address else embedded(cpus, memory, OPTIONS))
+        yield cpus if address else int(ray.cluster_resources()["CPU"])
 
 
-def _start(cpus: int | None, folder: str | None, options: dict[str, Any]) -> None:
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    """Workers are sent this process's code. Leaving the cluster never stops it."""
     import ray
 
-    # The API server asks cloud metadata addresses who they are, and reports usage, even when both
-    # it and usage statistics are off. Tune does not need it. The second patch keeps Ray on
-    # loopback if it was imported before its variable was set.
-    with (
-        patch("ray._private.node.Node.start_api_server"),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-    ):
-        ray.init(
-            "local", num_cpus=cpus, num_gpus=0, include_dashboard=False, _temp_dir=folder, **options
-        )
-
-
-def _join(address: str, options: dict[str, Any]) -> None:
-    import ray
-
-    if address != "auto":
-        host, _, port = address.rpartition(":")
-        if "://" in address or not host or not port.isdigit():
-            raise InputError(
-                f"--address takes the head's HOST:PORT or auto, not {address!r}. Run the search "
-                "on a node of the cluster, with `ray exec` or `ray job submit`"
-            )
+    _check(address)
+    code = {"py_modules": [str(PACKAGES / "m2pi"), str(PACKAGES / "search")]}
+    try:
         try:
-            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
-        except (OSError, OverflowError) as error:
-            raise SearchError(f"no Ray cluster answers at --address {address}: {error}") from None
-    root = Path(__file__).parent.parent
-    code = {"py_modules": [str(root / "m2pi"), str(root / "search")]}
-    try:
-        ray.init(address, runtime_env=code, **options)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise SearchError(f"cannot join the Ray cluster at --address {address}: {error}") from None
-
-
-@contextmanager
-def _own_token() -> Iterator[None]:
-    """A password for this Ray alone. Left to itself, Ray keeps one in the user's home folder."""
-    from ray._raylet import AuthenticationTokenLoader
-
-    forget = AuthenticationTokenLoader.instance().reset_cache
-    try:
-        with patch.dict(os.environ, RAY_AUTH_TOKEN=secrets.token_hex(32)):
-            forget()
-            yield
+            with held():
+                ray.init(address, runtime_env=code, **OPTIONS)
+        except Exception as error:
+            raise _refusal(address, str(error)) from None
+        yield
     finally:
-        forget()
+        with held():
+            ray.shutdown()
 
 
-@contextmanager
-def short_folder() -> Iterator[str]:
-    """A temporary folder whose path is short enough for Ray's sockets."""
-    parent = tempfile.gettempdir()
-    usable = parent.isascii() and len(parent) + len("/m2pi12345678") <= SOCKET_FOLDER_LENGTH
-    folder = tempfile.mkdtemp(prefix="m2pi", dir=parent if usable else "/tmp")
+def _check(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    plain = host and set(host).isdisjoint("/@") and port.isdecimal() and 0 < int(port) < 2**16
+    if address != "auto" and not plain:
+        raise InputError(
+            "--address takes auto, or the head's HOST:PORT (often port 6379), and no URL. Run the "
+            "search on a node of the cluster, with `ray exec` or `ray job submit`"
+        )
+    command = [sys.executable, "-m", "search.probe", address]
     try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        with environment(IMPATIENT):
+            probe = subprocess.run(
+                command, cwd=PACKAGES, capture_output=True, text=True, timeout=PROBE_SECONDS
+            )
+    except subprocess.TimeoutExpired:
+        raise _refusal(address, f"no Ray head answered in {PROBE_SECONDS} seconds") from None
+    if probe.returncode:
+        raise _refusal(address, probe.stderr.strip().rpartition("\n")[2])
+    if obstacle := probe.stdout.rpartition("obstacle: ")[2].partition("\n")[0]:
+        raise _refusal(address, obstacle)
+
+
+def _refusal(address: str, reason: str) -> SearchError:
+    return SearchError(f"cannot join the Ray cluster at --address {address}: {reason}")

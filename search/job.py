@@ -76,7 +76,7 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
     with ThreadPoolExecutor(1) as background:
         opening = background.submit(open_store, options.tracking_uri, options.experiment)
-        with connect(options.address, options.cpus):
+        with connect(options.address, options.cpus, plan.memory.trial) as cpus:
             store = opening.result()
             from search.tuning import run_trials  # Ray reads its settings when first imported
 
@@ -93,7 +93,7 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
                     journal.add(position, result)
                     bar.update()
 
-                run_trials(plan.material, todo, plan.effort, plan.memory.trial, options.cpus, keep)
+                run_trials(plan.material, todo, plan.effort, plan.memory.trial, cpus, keep)
     return store
 
 

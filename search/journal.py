@@ -78,8 +78,9 @@ class Journal:
 
 
 def open_journal(identity: dict[str, str], resume: bool) -> Journal:
-    """A new journal or, to resume, the latest with the same `identity`, if there is any at all."""
+    """A new journal or, to resume, one with the same `identity`, if there is any at all."""
     changed: list[str] = []
+    alike: list[Journal] = []
     for journal in _idle_journals() if resume else ():
         header = journal.fact("header")
         if isinstance(header, dict):
@@ -87,9 +88,12 @@ def open_journal(identity: dict[str, str], resume: bool) -> Journal:
             if header["format"] > FORMAT:
                 differs = ["version of m2pi"]
             if not differs:
-                return journal
+                alike.append(journal)
+                continue
             changed = min(changed or differs, differs, key=len)
         journal.close()
+    if alike:
+        return _choose(alike)
     if changed:
         raise InputError(
             f"--resume: the {' and the '.join(changed)} changed since the search kept in "
@@ -101,6 +105,18 @@ def open_journal(identity: dict[str, str], resume: bool) -> Journal:
         journal = Journal(path, wait=10)  # another search may be glancing at the new file
     journal.note("header", {"format": FORMAT, "identity": identity})
     return journal
+
+
+def _choose(journals: list[Journal]) -> Journal:
+    """The latest, unless a search that was cut short before it had got further."""
+    chosen = journals[0]
+    for journal in journals[1:]:
+        if not journal.fact("finished") and len(journal.positions()) > len(chosen.positions()):
+            chosen = journal
+    for journal in journals:
+        if journal is not chosen:
+            journal.close()
+    return chosen
 
 
 def _idle_journals() -> Iterator[Journal]:
