@@ -22,7 +22,7 @@ class MSVM(BaseSVM):
     tol : float, default 1e-3
         The bound on the relative duality gap.
     max_iter : int, default None
-        The cap on SMO passes. None is 5,000, or more for fewer than 2,000 rows.
+        The cap on SMO passes. None is 20,000, or more for fewer than 500 rows.
     cache_size : float, default 2048
         The most memory, in MiB, that kernel values may take.
 

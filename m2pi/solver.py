@@ -14,7 +14,7 @@ CLARABEL_ENTRIES = 5000  # and this many rows × classes
 
 MAX_ROUNDS = 2000
 MAX_CLARABEL_ROUNDS = 30
-ROUND_PASSES = 300  # SMO passes before the working set is chosen afresh
+ROUND_PASSES = 600  # SMO passes before the working set is chosen afresh
 REDUCTION = 0.05  # the most that one round tries to shrink its gap by
 ROUGH_TOL = 1e-3  # how far SMO goes to find Clarabel's working set
 CLARABEL_ROOM = 2**23  # the most entries of the blocks that Clarabel is given
@@ -48,7 +48,7 @@ def choose_solver(solver: str, rows: int, classes: int) -> str:
 
 def pass_limit(rows: int) -> int:
     """The default cap on SMO passes. Small problems, whose passes are cheap, get more."""
-    return max(5000, 10**7 // rows)
+    return max(20_000, 10**7 // rows)
 
 
 def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
