@@ -1,6 +1,7 @@
 """Start an embedded Ray that keeps to this machine, or join a running cluster."""
 
 import logging
+import os
 import subprocess
 import sys
 import warnings
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from search.errors import InputError, SearchError
 from search.interrupts import held
@@ -15,10 +17,11 @@ from search.scratch import environment
 
 PACKAGES = Path(__file__).parent.parent
 PROBE_SECONDS = 20
+ERROR_LISTENER = "ray._private.worker.listen_error_messages"
 
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 OPTIONS: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-IMPATIENT = {"RAY_py_gcs_connect_timeout_s": "5", "RAY_nums_py_gcs_reconnect_retry": "1"}
+IMPATIENT = {"RAY_py_gcs_connect_timeout_s": "3", "RAY_nums_py_gcs_reconnect_retry": "1"}
 
 
 @contextmanager
@@ -31,12 +34,14 @@ def connect(address: str | None, cpus: int | None, memory: int = 0) -> Iterator[
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield cpus
         return
-    with environment(QUIET), ExitStack() as stack:
+    debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT")}  # Ray would leave its own
+    with environment(QUIET | debugger), ExitStack() as stack:
         import ray
 
         from search.embedded import embedded
 
-        with warnings.catch_warnings(action="ignore"):
+        # The listener would print each lost worker's details on standard output, among the results.
+        with warnings.catch_warnings(action="ignore"), patch(ERROR_LISTENER):
             stack.enter_context(_joined(address) if address else embedded(cpus, memory, OPTIONS))
         yield cpus if address else int(ray.cluster_resources()["CPU"])
 

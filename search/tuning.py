@@ -99,6 +99,8 @@ class Collector(tune.Callback):
         self.faults += not lost
         if self.faults > RETRIES or trial.num_failures >= RETRIES:
             self._give_up(SearchError(f"trials keep failing on Ray's workers: {self.cause}"))
+        if lost:
+            self._say("A worker was lost. Ray will run its trial again.")
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         """Say so when nothing runs, and give up on a cluster that has no node for a trial."""

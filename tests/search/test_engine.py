@@ -1,0 +1,144 @@
+"""The embedded Ray, and how a command ends when it is told to."""
+
+import ipaddress
+import os
+import re
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.ip.removeprefix("::ffff:")).is_loopback
+
+
+def ray_folders(words):
+    return {Path(folder) for folder in re.findall(r"(/tmp/m2pi\w+)/session", " ".join(words))}
+
+
+def test_embedded_ray_listens_and_connects_on_loopback_alone(undisturbed):
+    listening = [one for one in undisturbed.sockets if one.status == psutil.CONN_LISTEN]
+    assert len(listening) >= 3
+    assert all(is_loopback(one.laddr) for one in listening)
+    assert all(is_loopback(one.raddr) for one in undisturbed.sockets if one.raddr)
+
+
+def test_embedded_ray_starts_no_api_server_monitor_or_agent(undisturbed):
+    programs = {
+        Path(word).name
+        for words in undisturbed.commands.values()
+        for word in words
+        if not word.startswith("-")
+    }
+    assert {"gcs_server", "raylet"} <= programs
+    assert not programs & {"dashboard.py", "monitor.py", "log_monitor.py", "agent.py", "main.py"}
+    assert not [name for name in programs if name.endswith("Agent")]
+
+
+def test_embedded_ray_leaves_no_process_or_file(undisturbed):
+    lab = undisturbed.lab
+    (folder,) = ray_folders(word for words in undisturbed.commands.values() for word in words)
+    assert not undisturbed.left
+    assert not folder.exists()
+    assert not list(lab.temp.iterdir())
+    assert not list(lab.home.glob("*ray*/"))
+
+
+def test_a_search_prints_none_of_rays_chatter(undisturbed):
+    assert f"{undisturbed.lab.trials}/{undisturbed.lab.trials}" in undisturbed.err
+    assert not re.search(r"INFO|WARNING|ERROR|Warning|pid=|raylet|Trial", undisturbed.err)
+
+
+SESSION = """
+import os, signal, psutil, pytest, ray
+from dataclasses import replace
+from search.engine import connect
+from search.errors import SearchError
+from search.job import plan_search
+from search.options import Options
+from search.tuning import run_trials
+
+flags = dict(model=["msvm"], solver="smo", sigma=[0.01], beta=[1.0], quiet=True)
+plan = plan_search("digits", None, Options.from_keywords(flags))
+
+def run(on_result, cpus=1, trials=plan.trials):
+    run_trials(plan.material, dict(enumerate(trials)), plan.effort, 2**28, cpus, on_result)
+
+def state():
+    return dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+
+def interrupt(*_):
+    signal.raise_signal(signal.SIGINT)
+
+before, first, second = state(), {}, {}
+with connect(None, 1) as cpus:
+    run(first.__setitem__, cpus)
+assert not psutil.Process().children() and not ray.is_initialized()
+
+with connect(None, 1):
+    with pytest.raises(KeyboardInterrupt), connect(None, None):
+        run(interrupt)
+    run(second.__setitem__)  # on the same Ray, whose one CPU has been given back
+    with pytest.raises(SearchError, match="trials keep failing on Ray's workers: .+"):
+        run(print, trials=[replace(trial, betas=()) for trial in plan.trials])
+assert not psutil.Process().children()
+assert len(first) == 5 and first == second
+assert state() == before, set(state()[0].items()) ^ set(before[0].items())
+"""
+
+
+def test_one_process_can_search_again_after_a_search_an_interrupt_and_a_failure(lab):
+    assert lab.finish(lab.start("-c", SESSION)) == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)]
+)
+def test_a_signal_while_ray_starts_leaves_nothing_behind(lab, number, send):
+    search = lab.search()
+    servers = lambda: [c for c in search.children() if c.name() == "gcs_server"]  # noqa: E731
+    (server,) = lab.until(servers, search)
+    (folder,) = ray_folders(server.cmdline())
+    send(search.pid, number)
+    out, err = lab.finish(search, 128 + number)
+    assert not out
+    assert "0 of 180 trials are kept" in err and "--resume" in err
+    assert not lab.family(search)
+    assert not folder.exists()
+
+
+def test_ctrl_c_during_imports_ends_plainly(lab):
+    search = lab.search()
+    lab.until(lambda: any("numpy" in part.path for part in search.memory_maps()), search)
+    search.send_signal(signal.SIGINT)
+    out, err = lab.finish(search, 130)
+    assert not out
+    assert "interrupted" in err and "--resume" in err
+
+
+STUBBORN = """
+import signal, sys, time
+from search.cli import exit_status
+
+def command():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        print("swallowed")
+    try:
+        time.sleep(1000)
+    finally:
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(0.6)
+        print("cleaned up")
+        raise ImportError
+
+sys.exit(exit_status(command))
+"""
+
+
+def test_ctrl_c_outlasts_code_that_swallows_it_and_a_second_spares_the_clean_up(lab):
+    out, _ = lab.finish(lab.start("-c", STUBBORN), 130)
+    assert out == "swallowed\ncleaned up\n"

@@ -1,0 +1,107 @@
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from search.errors import InputError, SearchError
+from search.job import plan_search
+from search.journal import FOLDER, open_journal
+from search.options import Options
+
+IDENTITY = {"data": "a", "grid": "b"}
+
+
+@pytest.fixture(autouse=True)
+def in_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def keep(positions, identity=IDENTITY, finish=False):
+    with closing(open_journal(identity, resume=False)) as journal:
+        for position in positions:
+            journal.add(position, bytes([position]))
+        if finish:
+            journal.finish()
+
+
+def resumed(identity=IDENTITY):
+    with closing(open_journal(identity, resume=True)) as journal:
+        return dict(journal.results())
+
+
+def test_resuming_finds_each_result_once():
+    keep([3, 1, 3])
+    assert resumed() == {1: b"\1", 3: b"\3"}
+
+
+def test_resuming_where_nothing_was_kept_starts_afresh():
+    assert resumed() == {}
+
+
+def test_resuming_finds_its_own_search_among_others():
+    keep([1])
+    keep([2], IDENTITY | {"grid": "c"}, finish=True)
+    assert resumed() == {1: b"\1"}
+
+
+def test_forgetting_resume_once_loses_nothing():
+    keep([1, 2])
+    keep([])
+    assert set(resumed()) == {1, 2}
+
+
+def test_a_search_begun_after_a_recorded_one_resumes_its_own_work():
+    keep([1, 2], finish=True)
+    keep([1])
+    assert set(resumed()) == {1}
+
+
+def test_a_running_search_keeps_its_journal_to_itself():
+    with closing(open_journal(IDENTITY, resume=False)) as running:
+        running.add(1, b"")
+        assert resumed() == {}
+
+
+def test_only_the_latest_recorded_search_keeps_its_journal():
+    keep([1], finish=True)
+    keep([2], finish=True)
+    assert len(list(FOLDER.iterdir())) == 1
+    assert set(resumed()) == {2}
+
+
+def test_a_damaged_file_is_passed_over():
+    keep([1])
+    (FOLDER / "9.db").write_text("not a database" * 100)
+    assert set(resumed()) == {1}
+
+
+def test_a_folder_that_cannot_be_made_is_named():
+    FOLDER.touch()
+    with pytest.raises(SearchError, match=r"cannot keep finished trials in .*m2pi-state"):
+        keep([])
+
+
+def plan(data="digits", **changes):
+    flags = dict(model=["msvm"], sigma=[0.01], beta=[1.0], solver="smo", quiet=True) | changes
+    return plan_search(data, None, Options.from_keywords(flags))
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [({"seed": 1}, "folds"), ({"beta": [2.0]}, "grid"), ({"tol": 1e-5}, "solver")],
+)
+def test_resuming_refuses_a_changed_search_and_keeps_the_old(changes, named):
+    keep([1], plan().identity())
+    with pytest.raises(InputError, match=f"--resume: the {named} changed"):
+        resumed(plan(**changes).identity())
+    assert set(resumed(plan(cpus=1, experiment="other").identity())) == {1}
+
+
+def test_resuming_refuses_data_with_one_changed_value():
+    dataset = plan().dataset
+    keep([1], plan(dataset).identity())
+    features = dataset.train.features.copy()
+    features[7, 7] += 1
+    changed = replace(dataset, train=replace(dataset.train, features=features))
+    with pytest.raises(InputError, match="--resume: the data changed"):
+        resumed(plan(changed).identity())
