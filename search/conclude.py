@@ -106,7 +106,7 @@ def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
         )
     if failed := (~scored.solved).sum():
         first = table["failure"][~scored.solved].iloc[0]
-        notes.append(f"{failed:,} settings failed and cannot win. The first, in {first}.")
+        notes.append(f"{failed:,} of the settings failed and cannot win. The first, in {first}.")
     never = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
     if len(never):
         names = listing(str(plan.dataset.classes[label]) for label in never)

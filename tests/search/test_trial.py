@@ -1,0 +1,160 @@
+"""Trials and their scoring, with neither Ray nor MLflow."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from search.conclude import conclude
+from search.errors import SearchError
+from search.job import plan_search
+from search.options import Options
+from search.prepare import prepare
+from search.refit import refit
+from search.scores import score
+from search.trial import Fold
+
+
+def table(rows=90, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.arange(rows) % 3
+    clean = 2 * np.eye(3)[y] + 0.3 * random.normal(size=(rows, 3))
+    frame = pd.DataFrame(clean + random.normal(size=clean.shape), columns=["a", "b", "c"])
+    frame.loc[::7, "a"] = np.nan
+    return frame.assign(
+        colour=random.choice(["red", "green", "blue"], rows),
+        lab_1=clean[:, 0],
+        lab_2=np.where(clean[:, 1] > 1, "high", "low"),
+        site=random.choice(["north", "south"], rows),
+        y=y,
+    )
+
+
+def plan(frame, **flags):
+    roles = {"label": "y", "task": "site", "privileged": "lab_*", "quiet": True, "solver": "smo"}
+    axes = {"sigma": [0.05, 0.3], "beta": [1, 0.1], "gamma": [np.inf, 100], "rho": 2}
+    return plan_search(frame, None, Options.from_keywords(roles | axes | flags))
+
+
+def run(plan):
+    folds = [Fold(plan.material, number) for number in range(plan.folds.count)]
+    results = [folds[trial.fold].run(trial, plan.effort).to_bytes() for trial in plan.trials]
+    return score(plan, reversed(list(enumerate(results))))
+
+
+def findings(plan):
+    scored = run(plan)
+    winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
+    return conclude(plan, scored, winners, "id", "command")
+
+
+@pytest.mark.parametrize("privileged", ["lab_*", "pca"])
+def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged):
+    search = plan(table(), privileged=privileged, transfer=[0.5], sigma=0.1)
+    before, own = search.material, search.folds.of_row == 0
+    kept = np.flatnonzero(own)[:5]  # still predicted, so that the fits can be compared
+    changed = own & ~np.isin(np.arange(90), kept)
+
+    def spoil(values):
+        return None if values is None else np.where(changed[:, None], 1e3 + values, values)
+
+    after = replace(
+        before,
+        features=spoil(before.features),
+        privileged=spoil(before.privileged),
+        labels=np.where(own, 0, before.labels),
+    )
+    one, other = Fold(before, 0), Fold(after, 0)
+    np.testing.assert_equal(vars(one.prepared.preprocessor), vars(other.prepared.preprocessor))
+    np.testing.assert_equal(vars(one.prepared.sample), vars(other.prepared.sample))
+    results = [fold.run(search.trials[0], search.effort) for fold in (one, other)]
+    np.testing.assert_array_equal(results[0].gaps, results[1].gaps)
+    np.testing.assert_array_equal(results[0].predictions[:, :5], results[1].predictions[:, :5])
+    assert (results[0].predictions != results[1].predictions).any()
+
+
+def test_privileged_columns_do_not_reach_the_models_that_lack_them():
+    other = table().assign(lab_1=lambda frame: frame["y"], lab_2="low")
+    for one, two in zip(*(run(plan(t, model="all"))[::2] for t in (table(), other)), strict=True):
+        np.testing.assert_array_equal(one.predictions, two.predictions)
+
+
+def test_a_model_has_the_same_results_alone_as_among_others():
+    for together in run(plan(table(), model="all")):
+        (alone,) = run(plan(table(), model=together.grid.model))
+        pd.testing.assert_frame_equal(alone.table, together.table)
+
+
+def test_a_class_that_a_fold_lacks_counts_as_errors_and_shifts_no_other():
+    frame = table()
+    frame.loc[0, "y"] = -5
+    (result,) = findings(plan(frame)).models
+    assert result.confusion[0].tolist()[0] == 0
+    assert np.trace(result.confusion) > 60
+    assert any("never predicts" in note and "-5" in note for note in result.notes)
+
+
+def test_a_fold_with_one_class_a_constant_column_or_no_privileged_values_is_still_scored():
+    frame = table().assign(y=np.arange(90) == 0, c=np.arange(90) == 1)
+    frame.loc[2:, ["lab_1", "lab_2"]] = np.nan
+    (scored,) = run(plan(frame, transfer=[0, 0.5]))
+    assert scored.solved.all()
+    assert scored.table["cv_error"].min() == pytest.approx(1 / 90)
+
+
+def test_each_hospital_is_predicted_without_its_own_rows():
+    (scored,) = run(plan(table(), group="site"))
+    assert scored.table["cv_error"].min() < 0.4
+
+
+def test_a_setting_that_stops_short_cannot_win_and_is_reported():
+    search = plan(table(), model="msvm", sigma=0.01, beta=[1, 1e-7])
+    (result,) = findings(replace(search, effort=replace(search.effort, max_passes=200))).models
+    assert result.settings["beta"][result.best] == 1
+    assert result.settings["cv_error"].isna().tolist() == [False, True]
+    assert any(note.startswith("1 of the settings failed") for note in result.notes)
+
+
+def test_if_every_setting_stops_short_the_search_fails_with_the_cause():
+    search = plan(table(), model="msvm", sigma=0.01, beta=1e-7)
+    with pytest.raises(SearchError, match=r"every setting of msvm failed.*duality gap"):
+        run(replace(search, effort=replace(search.effort, max_passes=200)))
+
+
+def test_a_tie_goes_to_the_simplest_setting_and_an_edge_is_pointed_out():
+    found = findings(
+        plan(
+            table().assign(b=lambda frame: frame["y"], c=0),
+            sigma=[0.3, 0.4],
+            ignore=["a", "colour"],
+            split_copies=True,
+        )
+    )
+    (result,) = found.models
+    assert (result.settings["cv_error"] == 0).all()
+    assert result.settings.loc[result.best, ["sigma", "beta", "gamma"]].tolist() == [0.3, 1, np.inf]
+    assert "the smallest σ (0.3) and the largest β (1)" in result.notes[0]
+    assert "--transfer" in found.verdict[0]
+
+
+def test_balanced_error_picks_the_winner_when_asked():
+    frame = table(200).assign(y=lambda frame: (frame["y"] == 0) & (frame.index < 45))
+    found = findings(plan(frame, model="msvm", metric="balanced", beta=[100, 1, 0.01]))
+    settings = found.models[0].settings
+    assert found.models[0].best == settings["balanced_error"].argmin()
+    assert found.models[0].best != settings["cv_error"].argmin()
+    assert found.guess_error == 0.5
+
+
+def test_the_control_shuffles_privileged_rows_within_tasks_and_invents_none():
+    frame = table()
+    frame.loc[:9, ["lab_1", "lab_2"]] = np.nan
+    plain, control = (
+        prepare(plan(frame, shuffle_privileged=flag).material, slice(None)).sample
+        for flag in (False, True)
+    )
+    assert np.isnan(control.privileged[:10]).all()
+    assert (plain.privileged[10:, 0] != control.privileged[10:, 0]).mean() > 0.8
+    values = [np.sort(sample.privileged[sample.tasks == 0, 0]) for sample in (plain, control)]
+    np.testing.assert_array_equal(*values)
