@@ -16,7 +16,7 @@ from tracking.results import TITLES, Difference, Estimate
 RESAMPLES = 500
 SPREAD_RESAMPLES = 40  # a variance needs less precision than the estimate does
 BATCH_CELLS = 2**21
-# Whole-number weights with this sum add up exactly in float32, so that ties are ties under any BLAS.
+# Whole-number weights with this sum add up exactly in float32, so a tie is a tie under any BLAS.
 TOTAL_WEIGHT = 2**22
 
 
@@ -92,7 +92,7 @@ def _resample(groups: int, seed: int) -> np.ndarray:
 
 
 def _disputed_rows(wrong: np.ndarray) -> list[np.ndarray]:
-    """Batches of the rows that some settings get right and some wrong. No other row sways a pick."""
+    """Batches of the rows on which the settings disagree. No other row can sway a pick."""
     rows = np.flatnonzero(wrong.any(axis=1) & ~wrong.all(axis=1))
     size = max(BATCH_CELLS // max(wrong.shape[1], RESAMPLES), 256)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
