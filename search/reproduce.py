@@ -1,0 +1,56 @@
+"""`python -m search.reproduce`. The work is in `search.experiments`, which is slow to import."""
+
+import argparse
+import sys
+
+from search.cli import exit_status
+from search.options import Options
+
+
+def parser() -> argparse.ArgumentParser:
+    """The command's flags."""
+    parser = argparse.ArgumentParser(
+        prog="python -m search.reproduce",
+        description="Repeat the paper's experiments on one of its data sets, record them in "
+        "MLflow, and print its errors beside ours as Markdown. This takes minutes.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--data", required=True, choices=["isolet", "sad"])
+    add(
+        "--data-dir",
+        metavar="DIR",
+        default=Options.data_dir,
+        help="where the archive lies, or is downloaded to (default: %(default)s)",
+    )
+    add(
+        "--tracking-uri",
+        metavar="URI",
+        help="default: MLFLOW_TRACKING_URI, else sqlite:///mlflow.db",
+    )
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Run the experiments, and print their tables."""
+    try:
+        from search.experiments import reproduce
+        from search.load import load
+        from search.protocol import PROTOCOLS
+        from tracking.reproduction import markdown, record_reproduction
+        from tracking.store import open_store, ui_command
+
+        dataset = load(arguments.data, None, Options(data_dir=arguments.data_dir))
+        store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}")
+        print(*dataset.summary, sep="\n", file=sys.stderr)
+        reproduction = reproduce(dataset, PROTOCOLS[arguments.data], store)
+        print(markdown(reproduction), flush=True)
+        figure = record_reproduction(store, reproduction)
+        print(f"Figure: {figure}\nReview: {ui_command(store)}", file=sys.stderr)
+    except BaseException as error:
+        error.__notes__ = []  # a single search advises --resume, which this command lacks
+        raise
+
+
+if __name__ == "__main__":
+    sys.exit(exit_status(lambda: run(parser().parse_args())))
