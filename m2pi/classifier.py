@@ -9,7 +9,7 @@ from m2pi.kernels import left_factor, rbf_in_place, right_factor
 from m2pi.transfer import Transfer
 
 BATCH_ROWS = 256
-BATCH_SUPPORT = 1024
+BATCH_SUPPORT = 256
 
 
 @dataclass(frozen=True)

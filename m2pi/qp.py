@@ -14,10 +14,6 @@ SETTINGS = {"direct_solve_method": "faer", "max_threads": 1, "iterative_refineme
 
 def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     """The entries' optimal values, or None if Clarabel has no answer."""
-    sizes = np.diff(sub.row_starts)
-    row_of = np.empty(len(sub.values), np.int64)
-    row_of[sub.row_entries] = np.repeat(np.arange(len(sizes)), sizes)
-
     # Each variable is scaled so that the quadratic form has a unit diagonal and steps are near 1.
     blocks = [sub.block(k) for k in np.unique(sub.classes)]
     unit = np.concatenate([np.diag(block) for block in blocks]) ** -0.5
@@ -26,7 +22,7 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     form = sparse.block_diag(
         [b * np.outer(u, u) for b, u in zip(blocks, parts, strict=True)], "csc"
     )
-    row_sums = sparse.csr_array((np.ones(len(unit)), (row_of, np.arange(len(unit)))))
+    row_sums = sparse.csr_array((np.ones(len(unit)), (sub.row_of, np.arange(len(unit)))))
 
     step = cp.Variable(len(unit))
     problem = cp.Problem(
@@ -44,4 +40,4 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
         return None
     values = sub.values + step.value * unit * size
     values[values < ZERO * unit * size] = 0.0
-    return values / np.bincount(row_of, values)[row_of]
+    return values / np.bincount(sub.row_of, values)[sub.row_of]

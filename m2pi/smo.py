@@ -28,6 +28,9 @@ def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.nd
         reduction,
         max_passes,
     )
+    # Rounding would leave a row that has returned to a vertex just off it, as a support vector.
+    used = values > 0.0
+    values[used & (np.bincount(sub.row_of, used) == 1)[sub.row_of]] = 1.0
     return values, passes
 
 

@@ -1,6 +1,7 @@
 """Choose the entries of A and B worth moving, and gather their small quadratic programme."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -28,6 +29,15 @@ class Subproblem:
     row_entries: np.ndarray  # (entries,), the entries grouped by row
     row_starts: np.ndarray  # (rows + 1,), into row_entries
     row_weights: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
+
+    @cached_property
+    def row_of(self) -> np.ndarray:
+        """Each entry's row."""
+        rows = np.empty_like(self.row_entries)
+        rows[self.row_entries] = np.repeat(
+            np.arange(len(self.row_weights)), np.diff(self.row_starts)
+        )
+        return rows
 
     def block(self, k: int) -> np.ndarray:
         """H_k."""

@@ -96,6 +96,11 @@ def test_a_kernel_larger_than_the_memory_budget_gives_the_same_model(solver):
     np.testing.assert_allclose(*scores, atol=0.02)
 
 
+def test_rows_beyond_the_margin_are_not_kept_as_support_vectors():
+    fit = train(make(600, 2), KERNEL, 0.1, np.inf, Effort("smo", 1e-3, 10**4))
+    assert np.abs(fit.classifier.coef).max(axis=1).min() > 1e-9
+
+
 def test_single_precision_agrees_with_double():
     sample = make(600, 5)
     fits = [train(sample, KERNEL, 0.1, 500.0, e) for e in (TIGHT, Effort("smo", 1e-3, 10**4))]
