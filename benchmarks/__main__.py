@@ -1,0 +1,33 @@
+"""`python -m benchmarks`: print the tables of docs/performance.md. Run it on an idle machine."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import fits, scale, searches, tables, trials
+
+PARTS = {
+    "searches": searches.against_peers,
+    "defaults": searches.default_grids,
+    "trials": trials.per_fit_and_per_cpu,
+    "driver": trials.driver_cost,
+    "fits": fits.fit_and_predict,
+    "predict": fits.predict,
+    "qp": fits.whole_qp,
+    "sizes": scale.sizes,
+    "files": scale.files,
+    "tables": tables.errors,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--data-dir", type=Path, default="m2pi-data")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown parts: {', '.join(unknown)}")
+    for name in arguments.parts or PARTS:
+        print(f"## {name}\n", flush=True)
+        try:
+            PARTS[name](arguments.data_dir.resolve())
+        except FileNotFoundError as error:
+            print(f"Skipped for want of a file: {error}\n")

@@ -1,0 +1,57 @@
+"""The trials alone, from Tune's start to its end: by model, by CPUs, and the driver's share."""
+
+import contextlib
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.measure import print_table
+from search.engine import connect
+from search.journal import open_journal
+from search.load import load
+from search.options import Options
+from search.plan import Plan, make_plan
+
+
+def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) -> float:
+    with connect(None, cpus):
+        from search.tuning import run_trials
+
+        start, trials = time.perf_counter(), dict(enumerate(plan.trials))
+        run_trials(plan.material, trials, plan.effort, plan.memory.trial, cpus, on_result)
+        return time.perf_counter() - start
+
+
+def per_fit_and_per_cpu(data_dir: Path) -> None:
+    """M²PiSVM has the same σ and β, one ρ, and only the finite γ of the default axis."""
+    table = []
+    for name in ("isolet", "sad"):
+        dataset = load(name, None, Options(data_dir=data_dir))
+        sigmas, betas = peers.grid(dataset)
+        axes = {"sigma": sigmas, "beta": betas, "rho": 2, "gamma_units": [10, 3]}
+        plain, full = (
+            make_plan(dataset, Options.from_keywords(axes | {"model": model}))
+            for model in ("msvm", "m2pisvm")
+        )
+        one, two = (time_trials(plain, cpus) for cpus in (1, 2))
+        slower = time_trials(full, 2) / full.fits / (two / plain.fits)
+        table.append([name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×", f"{slower:.1f}×"])
+    print_table(["Data", "One CPU", "Two CPUs", "Ratio", "M²PiSVM, time per fit"], table)
+
+
+def driver_cost(data_dir: Path) -> None:
+    """The driver's CPU time for each of many trivial trials, the journal's write included."""
+    table, dataset = [], load("digits", None, Options())
+    for count in (200, 2000):
+        axes = {"sigma": np.geomspace(0.005, 0.02, count // 5), "beta": 1}
+        plan = make_plan(dataset, Options.from_keywords(axes | {"model": "msvm", "solver": "smo"}))
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), connect(None, 2):
+            journal, start = open_journal(plan.identity(), resume=False), time.process_time()
+            seconds = time_trials(plan, 2, journal.add)
+            busy = time.process_time() - start
+            journal.close()
+        table.append([f"{count:,}", f"{seconds:.1f} s", f"{1000 * busy / count:.1f} ms"])
+    print_table(["Trials", "Time", "Driver's CPU time per trial"], table)
