@@ -49,12 +49,12 @@ def heat_map(
     """A table of `texts` coloured by `shades`, from 0 to 1. A cell with no text is left blank."""
     width = max(20.0, 10 + max(_width(text) for text in set(texts.ravel().tolist())))
     widest = max(map(_width, columns.labels))
-    upright = widest < 64
+    upright = widest < (64 if len(columns.labels) <= 12 else width)
     width = max(width, widest + 8, 36 * (len(columns.labels) <= 12)) if upright else width
     height = 30 if len(rows.labels) <= 12 else 18
     left, top = MARGIN + 28 + max(map(_width, rows.labels)), 44
     across, down = width * len(columns.labels), height * len(rows.labels)
-    bottom = top + down
+    bottom: float = top + down
 
     parts = [_box(left, top, across, down, f'fill="none" stroke="{RULE}"')]
     for i, j in np.argwhere(texts != "").tolist():
@@ -94,7 +94,7 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
             _line(left, y, right, y, RULE),
             _text(left - 6, y, _tick(tick), "end", fill=MUTED),
         ]
-    for i in np.flatnonzero(np.isfinite(ys[:-1] + ys[1:])):
+    for i in np.flatnonzero(np.isfinite(ys[:-1] + ys[1:])).tolist():
         parts.append(_line(xs[i], ys[i], xs[i + 1], ys[i + 1], BLUE, 2))
     for i, (x, y) in enumerate(zip(xs, ys, strict=True)):
         parts.append(_text(x, bottom + 16, axis.labels[i]))
@@ -102,7 +102,8 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
             parts.append(_text(x, bottom - 10, "failed", fill=MUTED))
         else:
             parts.append(_dot(x, y, ORANGE if i == marked else BLUE))
-            parts.append(_text(x, y - 14, percent(errors[i])))
+            figure = _text(x, y - 14, percent(errors[i]))
+            parts.append(f'<g stroke="white" stroke-width="4" paint-order="stroke">{figure}</g>')
     parts.append(_label((left + right) / 2, bottom + 36, axis.name))
     return _svg(title, right, bottom + 44, parts)
 
@@ -153,7 +154,7 @@ def _width(label: str) -> float:
     return sum(
         12.5
         if c in "MWmw@%…" or unicodedata.east_asian_width(c) in "WF"
-        else 7.6 + 1.6 * c.isupper()
+        else 7.0 + 2.2 * c.isupper()
         for c in shorten(label, LABEL_LENGTH)
     )
 

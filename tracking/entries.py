@@ -69,6 +69,7 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         facts[f"grid.{_parameter_key(axis)}"] = " ".join(map(str, values))
     params = {key: wording.shorten(str(fact), VALUE_LENGTH) for key, fact in facts.items()}
     params |= {_parameter_key(name): str(best[name]) for name in result.parameters}
+    params |= _chart_axes(best, result)
 
     metrics = _metrics(best, result) | {
         "expected_error": result.expected.value,
@@ -106,7 +107,7 @@ def children(findings: Findings, result: ModelResult, parent_id: str, time: int)
             tags["m2pi.failure"] = wording.shorten(row["failure"], VALUE_LENGTH)
         params = {key: str(row[name]) for name, key in keys.items()} | _chart_axes(row, result)
         entry = Entry(tags, params, _metrics(row, result))
-        age = 1 if index == result.best else 1 + ranks[index]
+        age = len(TITLES) + (0 if index == result.best else ranks[index])
         runs.append(Child(entry, "FAILED" if row["failure"] else "FINISHED", time - age))
     return runs
 

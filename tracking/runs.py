@@ -52,14 +52,14 @@ def record(store: Store, findings: Findings) -> Record:
             run.data.tags[entries.MODEL_TAG]: run
             for run in _find(client, store, f"{search} and tags.`{entries.KIND_TAG}` = 'search'")
         }
-        now = min((run.info.start_time for run in begun.values()), default=int(time.time() * 1000))
+        now = int(time.time() * 1000)
 
         parents = {}
-        for result in findings.models:
+        for position, result in enumerate(findings.models):
             run = begun.get(result.name)
             if run is None or run.info.status != "FINISHED":
                 files = shared | {f"pictures/{p.name}.svg": p.svg for p in pictures[result.name]}
-                run = _write_parent(client, store, findings, result, files, run, now)
+                run = _write_parent(client, store, findings, result, files, run, now - position)
             parents[result.name] = run
 
         # A request that is repeated because its answer was lost makes a second, empty run.
@@ -82,10 +82,10 @@ def _write_parent(
     result: ModelResult,
     files: dict[str, str],
     begun: Run | None,
-    now: int,
+    start: int,
 ) -> Run:
     entry = entries.parent_entry(findings, result)
-    run = begun or client.create_run(store.experiment_id, now, entry.tags)
+    run = begun or client.create_run(store.experiment_id, start, entry.tags)
     run_id = run.info.run_id
     client.set_terminated(run_id, "KILLED")
     _log(client, run.info, entry)

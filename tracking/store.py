@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from threading import Thread
 from typing import TYPE_CHECKING
 
+from tracking.views import experiment_tags
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
@@ -75,7 +77,7 @@ def open_store(uri: str | None, experiment: str) -> Store:
         client = connect(uri)
         if client.get_experiment_by_name(experiment) is None:
             try:
-                client.create_experiment(experiment, artifacts)
+                client.create_experiment(experiment, artifacts, experiment_tags())
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
                     raise

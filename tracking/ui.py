@@ -5,18 +5,18 @@ import os
 import signal
 import socket
 import sys
+import warnings
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlencode
 
 from tracking import store
 from tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, TrackingError
+from tracking.views import VIEW_TAG, WINNERS
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 HOST = "127.0.0.1"
-METRICS = ("expected_error", "expected_error_low", "expected_error_high", "cv_error", "test_error")
-PARAMETERS = ("sigma", "beta", "gamma", "rho")
 
 
 def main() -> int:
@@ -55,7 +55,7 @@ def review(uri: str, experiment: str | None, port: int) -> None:
             )
         if not store.is_database(uri) and not uri.startswith(("http://", "https://")):
             raise ValueError("only a database or an http(s) server can be shown")
-        page = runs_page(_experiment_id(store.connect(uri), experiment))
+        page = _runs_page(_experiment(store.connect(uri), experiment))
     if not store.is_database(uri):
         scheme, _, rest = uri.partition("://")
         print(f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}/{page}")
@@ -68,17 +68,16 @@ def review(uri: str, experiment: str | None, port: int) -> None:
     _serve(uri, listener, page)
 
 
-def runs_page(experiment_id: str) -> str:
-    """The runs table, relative to the server, with the columns that compare winners."""
-    columns = [f"metrics.`{key}`" for key in METRICS] + [f"params.`{key}`" for key in PARAMETERS]
-    view = {"workflowType": "machine_learning", "selectedColumns": ",".join(columns)}
-    return f"#/experiments/{experiment_id}/runs?{urlencode(view, quote_via=quote)}"
+def _runs_page(experiment: "Experiment") -> str:
+    """The runs table, relative to the server. An experiment made by others has no saved view."""
+    view = f"&viewStateShareKey={WINNERS}" if VIEW_TAG + WINNERS in experiment.tags else ""
+    return f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning{view}"
 
 
-def _experiment_id(client: "MlflowClient", name: str | None) -> str:
+def _experiment(client: "MlflowClient", name: str | None) -> "Experiment":
     found = client.get_experiment_by_name(name or DEFAULT_EXPERIMENT)
     if found and found.lifecycle_stage == "active":
-        return str(found.experiment_id)
+        return found
     others = client.search_experiments()
     if name:
         names = ", ".join(repr(other.name) for other in others[:10])
@@ -86,7 +85,7 @@ def _experiment_id(client: "MlflowClient", name: str | None) -> str:
     newest = client.search_runs([other.experiment_id for other in others], max_results=1)
     if not newest:
         raise TrackingError("The store has no runs yet. Start a search with python -m search.run.")
-    return str(newest[0].info.experiment_id)
+    return client.get_experiment(newest[0].info.experiment_id)
 
 
 def _serve(uri: str, listener: socket.socket, page: str) -> None:
@@ -97,7 +96,8 @@ def _serve(uri: str, listener: socket.socket, page: str) -> None:
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = os.path.abspath("mlruns")
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    from mlflow.server.fastapi_app import app
+    with warnings.catch_warnings(action="ignore"):  # MLflow's use of a deprecated module
+        from mlflow.server.fastapi_app import app
 
     # The socket listens already, so a request made from now on is answered.
     print(f"http://{HOST}:{listener.getsockname()[1]}/{page}", flush=True)

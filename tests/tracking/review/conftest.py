@@ -1,0 +1,160 @@
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+import uuid
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from m2pi.classifier import Classifier
+from m2pi.preprocessing import Preprocessor
+from tracking.columns import Column
+from tracking.model import Model
+from tracking.results import Difference, Estimate, Findings, ModelResult
+from tracking.store import open_store
+
+GRID = {"sigma": [0.01, 0.1], "beta": [0.25, 1.0], "gamma_units": [3.0, np.inf], "rho": [1.0]}
+
+
+def invent_result(name, grid, classes, tasks, failed):
+    rng = np.random.default_rng(len(name))
+    settings = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+    if "gamma_units" in grid:
+        settings.insert(2, "gamma", 70 * settings["gamma_units"])
+    parameters = tuple(settings.columns)
+    folds = rng.uniform(0.05, 0.3, (len(settings), 3))
+    folds[list(failed)] = np.nan
+    settings["cv_error"] = folds.mean(axis=1)
+    settings["balanced_error"] = folds.max(axis=1)
+    settings[["fold_1_error", "fold_2_error", "fold_3_error"]] = folds
+    settings["gap"] = 1e-3
+    settings["failure"] = ["stopped short" if i in failed else "" for i in settings.index]
+
+    values = rng.normal(size=(6, 2))
+    model = Model(
+        (Column("x"), Column("y")),
+        None,
+        (),
+        classes,
+        Preprocessor.fit(values, np.zeros(2, bool), True),
+        Classifier(values, rng.normal(size=(6, len(classes))), np.zeros(6, int), np.ones(1), 1.0),
+    )
+    return ModelResult(
+        name=name,
+        settings=settings,
+        parameters=parameters,
+        axes=tuple(grid),
+        best=int(settings["cv_error"].idxmin()),
+        expected=Estimate(0.125, 0.1, 0.15),
+        task_errors={task: rng.uniform(0, 0.3) for task in tasks},
+        confusion=20 * np.eye(len(classes), dtype=int) + rng.poisson(0.3, [len(classes)] * 2),
+        test_error=0.13,
+        test_task_errors={task: rng.uniform(0, 0.3) for task in tasks[1:]},
+        notes=(f"The winner never predicts {classes[0]}.",),
+        model=model,
+    )
+
+
+def invent_findings(
+    models=("m2pisvm",), grid=GRID, classes=("a", "b"), tasks=("s", "t"), failed=()
+):
+    plain = {axis: grid[axis] for axis in ("sigma", "beta")}
+    return Findings(
+        search_id=uuid.uuid4().hex,
+        data="table.csv",
+        fingerprint="0123abcd",
+        rows=120,
+        classes=classes,
+        summary=(f"Tasks: {', '.join(tasks)}",),
+        folds=3,
+        seed=7,
+        scale="standard",
+        metric="error",
+        solver="smo",
+        command="python -m search.run --data table.csv",
+        guess_error=0.5,
+        models=tuple(
+            invent_result(name, plain if name == "msvm" else grid, classes, tasks, failed)
+            for name in models
+        ),
+        differences=tuple(
+            Difference(name, models[0], Estimate(-0.02, -0.05, 0.01)) for name in models[1:]
+        ),
+        verdict=("The data cannot tell whether tasks helped.",),
+    )
+
+
+@pytest.fixture(scope="session")
+def invent():
+    """Makes the findings of a search, with random errors."""
+    return invent_findings
+
+
+@pytest.fixture(scope="session")
+def awkward_names():
+    return (
+        "<script>alert(1)</script>",
+        "$x^$",
+        "a'b[1]=*",
+        "a'b[1]=?",
+        "病院 ω",
+        "```&amp;",
+        "../x",
+    )
+
+
+@pytest.fixture(scope="session")
+def database_uri(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
+
+
+@pytest.fixture
+def store(database_uri):
+    return open_store(database_uri, uuid.uuid4().hex)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.fixture
+def mlflow_server(tmp_path, port):
+    """A context in which a real server runs, each time on the same store and port."""
+    address = f"http://127.0.0.1:{port}"
+    backend = open_store(f"sqlite:///{tmp_path}/server.db", "Default").uri
+
+    @contextmanager
+    def running():
+        command = ["mlflow", "server", "--backend-store-uri", backend, "--workers", "1"]
+        process = subprocess.Popen(
+            [sys.executable, "-m", *command, "--port", str(port)],
+            cwd=tmp_path,
+            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            start_new_session=True,
+        )
+
+        def kill():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        try:
+            while True:
+                assert process.poll() is None
+                with suppress(OSError), urllib.request.urlopen(f"{address}/health"):
+                    break
+                time.sleep(0.1)
+            yield address, kill
+        finally:
+            kill()
+            process.wait()
+
+    return running
