@@ -17,8 +17,8 @@ from tracking.results import Findings
 from tracking.store import Store
 
 # γ is finite, so that the privileged models are the paper's and cannot decline their features.
-AXES = {"gamma_units": (10.0, 3.0), "rho": (10.0, 1.0)}
-CURVE_SIGMA_UNITS = (0.5, 1.0, 2.0)  # times 1 / the mean squared distance
+AXES = {"gamma_units": (100.0, 10.0, 3.0), "rho": (10.0, 1.0)}
+CURVE_SIGMA_UNITS = (0.25, 0.7, 2.0)  # times 1 / the mean squared distance
 CURVE_BETAS = (0.25, 0.06)
 SINGLE_TASK = ("msvm", "mpisvm")
 
