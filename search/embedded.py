@@ -4,6 +4,8 @@ This relies on private parts of Ray, whose version is bounded for that reason.
 """
 
 import secrets
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,9 +18,9 @@ from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.utils import estimate_available_memory
 
+from search.environment import environment
 from search.errors import SearchError
 from search.interrupts import held
-from search.scratch import environment, short_folder
 
 _raylet: Any = ray._raylet  # its type stub is incomplete
 
@@ -43,6 +45,7 @@ AGENT_PORTS = (
 )
 IDLE = 'sh -c "exec cat"'  # lives until the raylet closes its standard input
 DYING_SECONDS = 5
+SOCKET_FOLDER_LENGTH = 30  # Ray adds some 75 characters, and a socket's path may have 107
 MEMORY_SHARE = 0.85  # of the free memory, for trials
 
 
@@ -52,7 +55,7 @@ def embedded(cpus: int | None, memory: int, options: dict[str, Any]) -> Iterator
     # Left to itself, Ray would keep a token in the user's home folder.
     forget_token = _raylet.AuthenticationTokenLoader.instance().reset_cache
     token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with short_folder() as folder, environment(ENVIRONMENT | token):
+    with _short_folder() as folder, environment(ENVIRONMENT | token):
         try:
             forget_token()
             with held():
@@ -62,6 +65,21 @@ def embedded(cpus: int | None, memory: int, options: dict[str, Any]) -> Iterator
             with held():
                 _stop(folder)
                 forget_token()
+
+
+@contextmanager
+def _short_folder() -> Iterator[str]:
+    """A temporary folder whose path is short and plain enough for Ray's sockets."""
+    try:
+        parent = tempfile.gettempdir()
+        usable = parent.isascii() and len(parent) + len("/m2pi12345678") <= SOCKET_FOLDER_LENGTH
+        folder = tempfile.mkdtemp(prefix="m2pi", dir=parent if usable else "/tmp")
+    except OSError as error:
+        raise SearchError(f"cannot make a temporary folder for Ray: {error}") from None
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _start(cpus: int | None, memory: int, folder: str, options: dict[str, Any]) -> None:

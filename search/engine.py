@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from search.environment import environment
 from search.errors import InputError, SearchError
 from search.interrupts import held
-from search.scratch import environment
 
 PACKAGES = Path(__file__).parent.parent
 PROBE_SECONDS = 20

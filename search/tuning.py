@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,10 +20,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from m2pi.solver import Effort
+from search.environment import environment
 from search.errors import SearchError
 from search.interrupts import held
 from search.prepare import Material
-from search.scratch import environment, short_folder
 from search.trial import Fold, Trial
 
 RETRIES = 5  # of a trial whose worker or node is lost
@@ -156,7 +157,6 @@ def run_trials(
 def _tune(worker: Any, collector: Collector, cpus: int | None) -> None:
     pending = cpus or max(DEMAND, int(ray.cluster_resources().get("CPU", 0)))
     with (
-        short_folder() as storage,
         environment(SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(pending)}),
         _quiet(),
         _lean_controller(collector),
@@ -167,7 +167,8 @@ def _tune(worker: Any, collector: Collector, cpus: int | None) -> None:
                 param_space={"position": tune.grid_search(sorted(collector.todo))},
                 tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=cpus),
                 run_config=tune.RunConfig(
-                    storage_path=storage,
+                    name=uuid.uuid4().hex,
+                    storage_path=f"{ray.get_runtime_context().get_temp_dir()}/tune",
                     verbose=0,
                     callbacks=[collector],
                     failure_config=tune.FailureConfig(max_failures=RETRIES),

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import yaml
+from ray.autoscaler._private.util import prepare_config
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 STAGE = Path("/mnt")  # a private file system, once inside
@@ -118,14 +119,23 @@ def start_host(name, ip):
 
 def write_config():
     """cluster.yaml, less what only AWS has: machine types, and its Linux's package manager."""
-    config = yaml.safe_load((CHECKOUT / "cluster.yaml").read_text())
-    for key in ("available_node_types", "head_node_type", "max_workers", "initialization_commands"):
-        del config[key]
+    config = prepare_config(yaml.safe_load((CHECKOUT / "cluster.yaml").read_text()))
     head, *workers = HOSTS.values()
     config["provider"] = {"type": "local", "head_ip": head, "worker_ips": workers}
     config["auth"] = {"ssh_user": "root", "ssh_private_key": f"{STAGE}/user_key"}
-    config["min_workers"] = 0
+    config["initialization_commands"] = []
+    types, size = config["available_node_types"], {"CPU": 1, "memory": 2 * 2**30}
+    config["available_node_types"] = {
+        "head": types["head"] | {"node_config": {}},
+        "local.cluster.node": types["worker"]
+        | {"node_config": {}, "resources": size, "max_workers": len(workers)},
+    }
     CONFIG.write_text(yaml.safe_dump(config))
+
+    # The autoscaler adds nothing until its provider lists the head, and `local` forgets to.
+    tags = {"ray-node-type": "head", "ray-user-node-type": "head", "ray-node-status": "up-to-date"}
+    state = shlex.quote(json.dumps({head: {"state": "running", "tags": tags}}))
+    on("head", f"mkdir /tmp/ray && echo {state} > /tmp/ray/cluster-{config['cluster_name']}.state")
 
 
 def on(name, command):
@@ -164,7 +174,8 @@ def rehearse():
     at_home, reused = outcome(sh(f"cd {STAGE}/results && {SEARCH} --resume --experiment home"))
     check(f"--resume records the {reused} trials brought home", reused and at_home == on_cluster)
     embedded, _ = outcome(sh(f"cd {HOME} && {SEARCH}"))
-    check(f"an embedded search gives the same: {embedded}", embedded == on_cluster)
+    print(f"cluster:  {on_cluster}\nembedded: {embedded}")
+    check("an embedded search gives the same result", embedded == on_cluster)
     refusal = sh(f"cd {HOME} && ! {SEARCH} --address auto 2>&1", 60)
     check("--address auto is refused off the cluster", "no Ray cluster is running" in refusal)
 

@@ -17,7 +17,7 @@ import pytest
 from search.trial import TrialResult
 
 # Many short trials and few settings: there is time to interfere, and little to record.
-GRID = "--solver smo --folds 30 --sigma .005 .01 .02 --rho 1 4 --beta .1 1 --gamma 2000".split()
+GRID = "--solver smo --folds 30 --sigma .005 .01 .02 --rho 1 4 --beta .1 1 --gamma 2000"
 PATIENCE = 240
 
 
@@ -59,7 +59,7 @@ class Lab:
         return process
 
     def search(self, *flags, **options):
-        return self.start("-m", "search.run", *GRID, "--json", *flags, **options)
+        return self.start("-m", "search.run", *GRID.split(), "--json", *flags, **options)
 
     def finish(self, process, status=0):
         """Wait for a process, and return what it printed on its two streams."""
