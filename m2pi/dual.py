@@ -113,10 +113,10 @@ class Dual:
         floor = 1e-9 * min(self.beta, 1.0 / self.beta)
         scale_a = max(norm, 0.0) + SLACK_SHARE * slack / max(self.beta, 1.0) + floor
         if self.q_star is None or np.isinf(self.gamma):
-            return Gap(max(gap_a, 0.0) / scale_a, scale_a, scale_a)
+            return Gap(gap_a / scale_a, scale_a, scale_a)
         scale_b = max(scale_a, CORRECTION_SCALE * self.gamma / self.q_star.own_weight.max())
         gap_b = self._row_gaps(self.rows, 0.0)[0]
-        return Gap(max(gap_a / scale_a + gap_b / scale_b, 0.0), scale_a, scale_b)
+        return Gap(gap_a / scale_a + gap_b / scale_b, scale_a, scale_b)
 
     def objective(self) -> float:
         """The dual's value, which at the optimum is the paper's primal objective."""
@@ -179,4 +179,4 @@ def _row_gaps(
     for i in range(rows):
         gap += mean[i] - least[i]
         slack += at_label[i] - least[i]
-    return gap, slack
+    return abs(gap), slack  # a gap below zero is rounding, which must not pass for success

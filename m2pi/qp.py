@@ -34,7 +34,7 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # the duality gap judges the accuracy
             problem.solve(cp.CLARABEL, **SETTINGS)
-    except cp.SolverError:
+    except (cp.SolverError, ValueError):  # the second is for values that have overflowed
         return None
     if step.value is None:
         return None
