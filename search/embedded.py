@@ -5,6 +5,7 @@ This relies on private parts of Ray, whose version is bounded for that reason.
 
 import secrets
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Iterator
@@ -89,7 +90,7 @@ def _start(cpus: int | None, memory: int, folder: str, options: dict[str, Any]) 
         patch.object(Node, "start_api_server"),
         patch.object(Node, "start_monitor"),
         patch.object(Node, "start_log_monitor"),
-        patch.object(services, "start_ray_process", _start_without_agents),
+        patch.object(services, "start_ray_process", _start_server),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         patch("ray._private.utils.set_sigterm_handler"),
     ):
@@ -109,17 +110,23 @@ def _start(cpus: int | None, memory: int, folder: str, options: dict[str, Any]) 
             raise SearchError(f"Ray did not start in {folder}: {reason}") from None
 
 
-def _start_without_agents(
+def _start_server(
     command: list[str], kind: str, start: Any = services.start_ray_process, **options: Any
 ) -> Any:
-    """The raylet insists on two agents, and waits for their ports. Give it idle ones."""
     if kind == ray_constants.PROCESS_TYPE_RAYLET:
+        # It insists on two agents, and waits for their ports. Give it idle ones.
         flags = dict(word.split("=", 1) for word in command if "=" in word)
         for name in AGENT_PORTS:
             _raylet.persist_port(flags["--session_dir"], flags["--node_id"], name, -1)
         command = [word for word in command if not word.startswith(AGENTS)]
         command += [f"{agent}={IDLE}" for agent in AGENTS]
-    return start(command, kind, **options)
+    # Ray's servers inherit this. A SIGTERM to the whole group would otherwise take them from under
+    # the driver, which then waits a minute for them.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        return start(command, kind, **options)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _stop(folder: str) -> None:

@@ -76,6 +76,7 @@ def prepare_launcher(wheels):
     os.environ |= {
         "HOME": str(HOME),
         "PATH": f"{Path(sys.executable).parent}:/usr/sbin:/usr/bin:/sbin:/bin",
+        "PYTHONPATH": str(CHECKOUT),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     }

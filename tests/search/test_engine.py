@@ -94,7 +94,7 @@ def test_one_process_can_search_again_after_a_search_an_interrupt_and_a_failure(
 
 
 @pytest.mark.parametrize(
-    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)]
+    ("number", "send"), [(signal.SIGINT, os.kill), (signal.SIGTERM, os.killpg)]
 )
 def test_a_signal_while_ray_starts_leaves_nothing_behind(lab, number, send):
     search = lab.search()
@@ -104,7 +104,7 @@ def test_a_signal_while_ray_starts_leaves_nothing_behind(lab, number, send):
     send(search.pid, number)
     out, err = lab.finish(search, 128 + number)
     assert not out
-    assert "0 of 180 trials are kept" in err and "--resume" in err
+    assert "0 of 180 trials are kept" in err and "--resume" in err and "GCS" not in err
     assert not lab.family(search)
     assert not folder.exists()
 
