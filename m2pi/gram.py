@@ -59,6 +59,10 @@ class Gram:
         self.used = np.zeros(len(self.values), np.int64)  # when each slot was last asked for
         self.clock = 0
 
+    def against_centre(self, rows: np.ndarray) -> np.ndarray:
+        """v = k(x, the points' mean). The kernel less v vᵀ is still positive semidefinite."""
+        return rbf_in_place(self.left[rows, -1].astype(np.float64), self.sigma)
+
     def load(self, rows: np.ndarray) -> None:
         """Make `values[slot[rows]]` valid. `rows` are distinct, sorted, and fit in the buffer."""
         self.clock += 1

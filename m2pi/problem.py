@@ -171,7 +171,7 @@ def precision(effort: Effort, kernel: Kernel, beta: float, spread: float) -> typ
     """
     rough = effort.solver == "smo" and effort.tol >= 1e-3 and 1e-2 <= kernel.sigma * spread <= 1e2
     stiffness = (1.0 + 1.0 / kernel.rho_in_q.min()) / beta
-    return np.float32 if rough and 1e-4 <= stiffness <= 1e4 else np.float64
+    return np.float32 if rough and 1e-4 <= stiffness <= 1e6 * effort.tol else np.float64
 
 
 def width_ratio(sample: Sample) -> float:

@@ -3,28 +3,36 @@
 import numpy as np
 from numba import njit
 
-from m2pi.working_set import Subproblem
+from m2pi.working_set import Subproblem, line_starts
 
 SKIP = 0.7  # a step that gains less than this share of the last pass's mean is not worth its cost
 MOMENTUM_PASSES = 3  # passes between extrapolations; with fewer, the random order's noise builds up
+PLAIN_PASSES = 9  # before any relief; with it from the start, a cold fit takes twice the rounds
+MOST_RELIEF = 0.999
 
 
 def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.ndarray, int]:
     """The entries' values once their gap has shrunk by `reduction`, and the passes taken.
 
-    Every few passes the point is pushed further along its recent course, as in Nesterov's method.
-    That costs no kernel product, because the gradient is linear, and it cuts the passes that a
-    small σ or β needs several times over. The next pass returns each row to its simplex.
+    Two devices cut the passes that a small σ or β needs. docs/solver.md explains them.
+
+    Momentum: every few passes the point is pushed further along its recent course. That costs no
+    kernel product, since the gradient is linear. The next pass returns each row to its simplex.
+
+    Relief: at small σ most of the curvature comes from one direction, v = `row_common`. Steps
+    feel only a part of it at once, and the rest through a `lag` that fades with each pass.
     """
     values, gradient = sub.values.copy(), sub.gradient.astype(sub.blocks.dtype)
     passes = _descend(
         values,
         gradient,
         sub.blocks,
+        sub.classes,
         sub.class_starts,
         sub.row_entries,
         sub.row_starts,
         sub.row_weights,
+        sub.row_common,
         reduction,
         max_passes,
     )
@@ -39,84 +47,107 @@ def _descend(
     values: np.ndarray,
     gradient: np.ndarray,
     blocks: np.ndarray,
+    classes: np.ndarray,
     class_starts: np.ndarray,
     row_entries: np.ndarray,
     row_starts: np.ndarray,
     row_weights: np.ndarray,
+    row_common: np.ndarray,
     reduction: float,
     max_passes: int,
 ) -> int:
-    # For each entry: where its line of H starts in `blocks`, and its class's range of entries.
-    lines, at = np.empty((len(values), 3), np.int64), 0
-    reach = np.empty(len(row_weights))  # 1 / curvature, which all the entries of a row share
-    for k in range(len(class_starts) - 1):
-        for entry in range(class_starts[k], class_starts[k + 1]):
-            lines[entry, 0], lines[entry, 1] = at, class_starts[k]
-            lines[entry, 2] = class_starts[k + 1]
-            at += class_starts[k + 1] - class_starts[k]
-    for row in range(len(row_weights)):
+    lines, rows = line_starts(class_starts), len(row_weights)
+    reach = np.empty(rows)  # 1 / curvature, which all the entries of a row share
+    for row in range(rows):
         own = row_entries[row_starts[row]]
-        reach[row] = 1.0 / blocks[lines[own, 0] + own - lines[own, 1]]
+        reach[row] = 1.0 / blocks[lines[own] + own - class_starts[classes[own]]]
 
-    order, step = np.arange(len(row_weights)), np.empty(len(class_starts))
-    last_values, last_gradient = values.copy(), gradient.copy()
+    order, step, lag = np.arange(rows), np.empty(len(class_starts)), np.zeros(len(class_starts))
+    last_values, last_gradient, last_lag = values.copy(), gradient.copy(), lag.copy()
     target = reduction * _gap(values, gradient, row_entries, row_starts, row_weights)
-    least_gain, streak, passes = 0.0, 0, 0
+    least_gain, relief, streak, passes = 0.0, 0.0, 0, 0
     while passes < max_passes:
+        if passes == PLAIN_PASSES:
+            relief = _relieve(reach, row_common)
         passes += 1
         _shuffle(order, passes)
         gains, movers = 0.0, 0
-        for turn in range(len(order)):
+        for turn in range(rows):
             row = order[turn]
             first, size = row_starts[row], row_starts[row + 1] - row_starts[row]
-            gain = _row_step(values, gradient, row_entries, first, size, reach[row], step)
-            gain *= row_weights[row]
-            if gain <= 0.0:
-                continue
-            if gain < np.inf:
+            for j in range(size):
+                entry = row_entries[first + j]
+                step[j] = gradient[entry] - row_common[row] * lag[classes[entry]]
+            gain = row_weights[row] * _row_step(values, row_entries, first, size, reach[row], step)
+            if 0.0 < gain < np.inf:
                 gains, movers = gains + gain, movers + 1
-            if gain < least_gain:
+            if gain <= least_gain:
                 continue
             for j in range(size):
                 if step[j] != 0.0:
                     entry = row_entries[first + j]
+                    k = classes[entry]
                     values[entry] += step[j]
+                    lag[k] += relief * row_common[row] * step[j]
                     _axpy(
-                        step[j], blocks, lines[entry, 0], gradient, lines[entry, 1], lines[entry, 2]
+                        step[j],
+                        blocks,
+                        lines[entry],
+                        gradient,
+                        class_starts[k],
+                        class_starts[k + 1],
                     )
         least_gain = SKIP * gains / max(movers, 1)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
             if _gap(values, gradient, row_entries, row_starts, row_weights) <= target:
                 break
-            streak = _extrapolate(values, gradient, last_values, last_gradient, streak)
+            streak = streak + 1 if _rise(values, gradient, last_values, last_gradient) < 0.0 else 0
+            momentum = max(streak - 1, 0) / (streak + 2)
+            _push(values, last_values, momentum)
+            _push(gradient, last_gradient, momentum)
+            _push(lag, last_lag, momentum)
+        for k in range(len(lag)):
+            lag[k] *= relief
     return passes
+
+
+@njit(cache=True, error_model="numpy")
+def _relieve(reach: np.ndarray, common: np.ndarray) -> float:
+    """Take so much of v² out of each curvature that, on average, what is left matches the rest."""
+    share, count = 0.0, 0
+    for row in range(len(reach)):
+        share += common[row] ** 2 * reach[row]
+        count += common[row] > 0.0
+    relief = min(2.0 - count / share, MOST_RELIEF) if 2.0 * share > count else 0.0
+    for row in range(len(reach)):
+        reach[row] /= 1.0 - relief * common[row] ** 2 * reach[row]
+    return relief
 
 
 @njit(cache=True, inline="always", error_model="numpy")
 def _row_step(
     values: np.ndarray,
-    gradient: np.ndarray,
     row_entries: np.ndarray,
     first: int,
     size: int,
     reach: float,
     step: np.ndarray,
 ) -> float:
-    """Write the row's gradient step, projected on its simplex, and return the gain to first order.
+    """Replace the row's slopes in `step` by its projected step, and return the first-order gain.
 
     The gain is infinite for a row outside its simplex, so that its step is never skipped.
     """
     if size == 2:  # most rows, and it has a closed form
         one, other = row_entries[first], row_entries[first + 1]
-        slope = np.float64(gradient[other]) - gradient[one]
+        slope = step[1] - step[0]
         step[0] = min(max(0.5 * reach * slope, -values[one]), values[other])
         step[1] = -step[0]
         return np.inf if min(values[one], values[other]) < 0.0 else step[0] * slope
 
     level, outside = 0.0, False
-    base = np.float64(gradient[row_entries[first]])
+    base = step[0]
     for j in range(size):
-        step[j] = (base - gradient[row_entries[first + j]]) * reach
+        step[j] = (base - step[j]) * reach
         level += step[j]
         outside |= values[row_entries[first + j]] < 0.0
     level /= size
@@ -151,25 +182,20 @@ def _axpy(
 
 
 @njit(cache=True)
-def _extrapolate(
-    values: np.ndarray,
-    gradient: np.ndarray,
-    last_values: np.ndarray,
-    last_gradient: np.ndarray,
-    streak: int,
-) -> int:
-    """Apply momentum that grows with the streak of falls in the objective; return the streak."""
+def _rise(
+    values: np.ndarray, gradient: np.ndarray, last_values: np.ndarray, last_gradient: np.ndarray
+) -> float:
+    """Twice the objective's change since the last values."""
     rise = 0.0
     for entry in range(len(values)):
         rise += (values[entry] - last_values[entry]) * (gradient[entry] + last_gradient[entry])
-    streak = streak + 1 if rise < 0.0 else 0
-    momentum = max(streak - 1, 0) / (streak + 2)
-    for entry in range(len(values)):
-        value, slope = values[entry], gradient[entry]
-        values[entry] += momentum * (value - last_values[entry])
-        gradient[entry] += momentum * (slope - last_gradient[entry])
-        last_values[entry], last_gradient[entry] = value, slope
-    return streak
+    return rise
+
+
+@njit(cache=True)
+def _push(now: np.ndarray, last: np.ndarray, momentum: float) -> None:
+    for i in range(len(now)):
+        now[i], last[i] = now[i] + momentum * (now[i] - last[i]), now[i]
 
 
 @njit(cache=True)

@@ -29,6 +29,7 @@ class Subproblem:
     row_entries: np.ndarray  # (entries,), the entries grouped by row
     row_starts: np.ndarray  # (rows + 1,), into row_entries
     row_weights: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
+    row_common: np.ndarray  # (rows,), v such that each H_k less v vᵀ is positive semidefinite
 
     @cached_property
     def row_of(self) -> np.ndarray:
@@ -87,6 +88,7 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
         row_entries,
         row_starts,
         weights[rows],
+        (rows < dual.rows) * dual.q.against_centre(rows % dual.rows) / np.sqrt(dual.beta),
     )
 
 
@@ -174,7 +176,7 @@ def _choose(
 
 
 @njit(cache=True)
-def _line_starts(class_starts: np.ndarray) -> np.ndarray:
+def line_starts(class_starts: np.ndarray) -> np.ndarray:
     """Where each entry's line of its H_k starts among the flattened blocks."""
     starts, at = np.empty(class_starts[-1], np.int64), 0
     for k in range(len(class_starts) - 1):
@@ -200,7 +202,7 @@ def _write_q(
     It goes row by row, so that each row of Q is fetched from memory once.
     """
     lines, factor, picks = (
-        _line_starts(class_starts),
+        line_starts(class_starts),
         values.dtype.type(weight),
         columns.astype(np.uint32),
     )
@@ -232,7 +234,7 @@ def _add_q_star(
     buffer: np.ndarray,
 ) -> None:
     """Add Q* / γ between all the entries of one task, whether of A or of B."""
-    lines, factor, rows = _line_starts(class_starts), values.dtype.type(weight), len(slot)
+    lines, factor, rows = line_starts(class_starts), values.dtype.type(weight), len(slot)
     picks = np.empty(len(columns), np.uint32)
     for entry in range(len(columns)):
         picks[entry] = columns[entry] % rows - first[columns[entry] % rows]
