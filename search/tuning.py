@@ -95,7 +95,7 @@ class Collector(tune.Callback):
 
     def on_failure(self, trial: Any, error: Exception) -> None:
         """A lost worker is Ray's to retry. An error that every worker raises is not worth it."""
-        self.cause = _cause(error)
+        self.cause, self.checked = _cause(error), time.monotonic()
         lost = isinstance(error, RayActorError) and not error.actor_init_failed
         self.faults += not lost
         if self.faults > RETRIES or trial.num_failures >= RETRIES:

@@ -150,11 +150,18 @@ def outcome(printed):
 
 
 def rehearse():
+    refusal = sh(f"cd {HOME} && ! {SEARCH} --address auto 2>&1", 60)
+    check("--address auto is refused without a cluster", "no Ray cluster is running" in refusal)
+
     sh(f"cd {shlex.quote(str(CHECKOUT))} && ray up --yes --disable-usage-stats {CONFIG}")
     token = (HOME / ".ray/auth_token").read_text()
     check("ray up starts the head, with a token", on("head", "cat .ray/auth_token") == token)
     check("no host has a route out", all("default" not in on(n, "ip route") for n in HOSTS))
     check("no worker runs before the search", "venv/bin" not in on("worker1", "cat .bashrc"))
+    stranger = f"PYTHONPATH={shlex.quote(str(CHECKOUT))} RAY_AUTH_TOKEN={token.strip()} venv/bin/"
+    refusal = on("worker1", f"cd && ! {stranger}{SEARCH} --address {HOSTS['head']}:6379 2>&1")
+    check("a host that is not a node is refused", "not one of its nodes" in refusal)
+    on("worker1", "rm -rf m2pi-state mlflow.db*")
 
     os.chdir(CHECKOUT)  # where the launcher looks for the mounts
     sh(f"ray exec {CONFIG} 'cd results && {SEARCH} --address auto > exec.json'", 1200)
@@ -177,8 +184,6 @@ def rehearse():
     embedded, _ = outcome(sh(f"cd {HOME} && {SEARCH}"))
     print(f"cluster:  {on_cluster}\nembedded: {embedded}")
     check("an embedded search gives the same result", embedded == on_cluster)
-    refusal = sh(f"cd {HOME} && ! {SEARCH} --address auto 2>&1", 60)
-    check("--address auto is refused off the cluster", "no Ray cluster is running" in refusal)
 
 
 if __name__ == "__main__":

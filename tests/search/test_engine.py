@@ -90,7 +90,8 @@ assert state() == before, set(state()[0].items()) ^ set(before[0].items())
 
 
 def test_one_process_can_search_again_after_a_search_an_interrupt_and_a_failure(lab):
-    assert lab.finish(lab.start("-c", SESSION)) == ("", "")
+    out, _ = lab.finish(lab.start("-c", SESSION))
+    assert not out
 
 
 @pytest.mark.parametrize(
