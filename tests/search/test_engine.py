@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -99,9 +100,12 @@ def test_one_process_can_search_again_after_a_search_an_interrupt_and_a_failure(
 )
 def test_a_signal_while_ray_starts_leaves_nothing_behind(lab, number, send):
     search = lab.search()
-    servers = lambda: [c for c in search.children() if c.name() == "gcs_server"]  # noqa: E731
-    (server,) = lab.until(servers, search)
-    (folder,) = ray_folders(server.cmdline())
+
+    def first_servers_folder():
+        with suppress(psutil.Error):
+            return ray_folders(word for child in search.children() for word in child.cmdline())
+
+    (folder,) = lab.until(first_servers_folder, search)
     send(search.pid, number)
     out, err = lab.finish(search, 128 + number)
     assert not out
