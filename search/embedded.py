@@ -138,14 +138,21 @@ def _stop(folder: str) -> None:
         with suppress(psutil.Error):
             if any(folder in word for word in child.cmdline()):
                 child.suspend()  # so that it starts no more workers
+                _await_status(child, psutil.STATUS_STOPPED)
                 servers.append(child)
                 others += child.children(recursive=True)
     for process in others + servers:
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(servers, timeout=DYING_SECONDS)
-    deadline = time.monotonic() + DYING_SECONDS
     for process in others:  # orphans now, which only the system can reap
-        with suppress(psutil.Error):
-            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                time.sleep(0.01)
+        _await_status(process, psutil.STATUS_ZOMBIE)
+
+
+def _await_status(process: psutil.Process, status: str) -> None:
+    deadline = time.monotonic() + DYING_SECONDS
+    with suppress(psutil.Error):
+        while process.status() not in (status, psutil.STATUS_ZOMBIE):
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.005)
