@@ -28,7 +28,8 @@ def interruptible() -> Iterator[list[int]]:
             raise KeyboardInterrupt
 
     def insist(*_: object) -> None:
-        signal.raise_signal(received[0])  # not `interrupt`, since the signal may be held
+        # A signal, since it may be held. Not SIGTERM, whose handler Ray removes as it shuts down.
+        signal.raise_signal(signal.SIGINT)
 
     for number in SIGNALS:
         signal.signal(number, interrupt)
