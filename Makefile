@@ -17,7 +17,7 @@ run: $(INSTALLED)
 	$(BIN)/python -m search.run --model m2pisvm
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 # Needs Chromium on the PATH.
 test-browser: $(INSTALLED)

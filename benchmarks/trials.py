@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.measure import print_table
-from search.engine import connect
+from search.engine.connection import connect
 from search.journal import open_journal
 from search.load import load
 from search.options import Options
@@ -18,7 +18,7 @@ from search.plan import Plan, make_plan
 
 def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) -> float:
     with connect(None, cpus):
-        from search.tuning import run_trials
+        from search.engine.tuning import run_trials
 
         start, trials = time.perf_counter(), dict(enumerate(plan.trials))
         run_trials(plan.material, trials, plan.effort, plan.memory.trial, cpus, on_result)

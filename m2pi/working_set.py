@@ -7,7 +7,6 @@ import numpy as np
 from numba import njit
 
 from m2pi.dual import Dual, Gap
-from m2pi.gram import Gram
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
 NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst

@@ -1,13 +1,14 @@
 """The command line of `search.run`, and the exit statuses of the commands. Imports nothing slow."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 
 from search.errors import InputError, SearchError
 from search.interrupts import interruptible
 from search.options import CHOICES, MODELS, Options
-from search.roles import add_role_flags
+from search.tables.roles import add_role_flags
 from tracking.store import TrackingError, redact
 
 NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume still finishes it."
@@ -27,6 +28,14 @@ def exit_status(command: Callable[[], object]) -> int:
                 return _fail("error", error, 2 if isinstance(error, InputError) else 1)
             raise
     return 0
+
+
+def show(result: object) -> None:
+    """Print a result for a reader that may, like `head`, leave early."""
+    try:
+        print(result, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
 
 
 def _fail(kind: str, error: BaseException, status: int) -> int:

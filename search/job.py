@@ -6,11 +6,12 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from search.conclude import conclude
 from search.dataset import Dataset
-from search.engine import connect
+from search.engine.connection import connect
 from search.errors import SearchError
 from search.journal import Journal, open_journal
 from search.load import Table, load
@@ -34,7 +35,10 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
     """Run a search and record it. Nothing reaches MLflow until the whole grid has been run."""
     plan = plan_search(data, test, options)
     _say(options, describe_plan(plan, in_full=False))
-    with closing(open_journal(plan.identity(), options.resume)) as journal:
+    with (
+        closing(open_journal(plan.identity(), options.resume)) as journal,
+        threadpool_limits(options.cpus),
+    ):
         reused = len(journal.positions())
         try:
             store = _run_trials(plan, journal)
@@ -78,7 +82,9 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
         opening = background.submit(open_store, options.tracking_uri, options.experiment)
         with connect(options.address, options.cpus, plan.memory.trial) as cpus:
             store = opening.result()
-            from search.tuning import run_trials  # Ray reads its settings when first imported
+            from search.engine.tuning import (
+                run_trials,  # Ray reads its settings when first imported
+            )
 
             background.submit(lambda: import_module("tracking.runs").warm_up())
             with tqdm(

@@ -10,7 +10,7 @@ import pandas as pd
 from search.dataset import Dataset
 from search.errors import InputError
 from search.options import WITH_PRIVILEGED, WITH_TASKS, Options
-from search.roles import Roles
+from search.tables.roles import Roles
 
 BUILT_IN = ("digits", "isolet", "sad")
 MAX_ROWS = 200_000
@@ -26,7 +26,7 @@ def load(data: Table | Dataset, test: Table | None, options: Options) -> Dataset
     elif isinstance(data, str) and data in BUILT_IN:
         dataset = _built_in(data, test, options)
     else:
-        from search.table import load_table
+        from search.tables.table import load_table
 
         dataset = load_table(_source(data), None if test is None else _source(test), options.roles)
     _check_size(dataset)
@@ -47,11 +47,11 @@ def _built_in(name: str, test: Table | None, options: Options) -> Dataset:
             "column flags need --data FILE"
         )
     if name == "digits":
-        from search.digits import load_digits
+        from search.builtin.digits import load_digits
 
         dataset = load_digits()
     else:
-        from search.uci import load_isolet, load_sad
+        from search.builtin.uci import load_isolet, load_sad
 
         dataset = (load_isolet if name == "isolet" else load_sad)(Path(options.data_dir))
     if not pca or dataset.pca:

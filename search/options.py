@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from search.errors import InputError
-from search.roles import Roles
+from search.tables.roles import Roles
 
 MODELS = ("msvm", "mpisvm", "m2svm", "m2pisvm")
 WITH_TASKS = ("m2svm", "m2pisvm")

@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from search.errors import InputError
-from search.roles import Roles, add_file_flags
+from search.tables.roles import Roles, add_file_flags
 from tracking.store import CLIENT_SETTINGS, TrackingError, redact, reporting, resolve_uri
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         delimiter=args.delimiter, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet
     )
     try:
-        from search.predictions import write_predictions
+        from search.tables.predictions import write_predictions
 
         model = _open_model(args.model, resolve_uri(args.tracking_uri))
         with TemporaryFile() as spool:  # so that a bad row leaves no half of an answer

@@ -1,9 +1,9 @@
-"""`python -m search.reproduce`. The work is in `search.experiments`, which is slow to import."""
+"""`python -m search.reproduce`. The work is in `search.paper`, which is slow to import."""
 
 import argparse
 import sys
 
-from search.cli import exit_status
+from search.cli import exit_status, show
 from search.options import Options
 
 
@@ -34,9 +34,9 @@ def parser() -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> None:
     """Run the experiments, and print their tables."""
     try:
-        from search.experiments import reproduce
         from search.load import load
-        from search.protocol import PROTOCOLS
+        from search.paper.experiments import reproduce
+        from search.paper.protocol import PROTOCOLS
         from tracking.reproduction import markdown, record_reproduction
         from tracking.store import open_store, ui_command
 
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}")
         print(*dataset.summary, sep="\n", file=sys.stderr)
         reproduction = reproduce(dataset, PROTOCOLS[arguments.data], store)
-        print(markdown(reproduction), flush=True)
+        show(markdown(reproduction))
         figure = record_reproduction(store, reproduction)
         print(f"Figure: {figure}\nReview: {ui_command(store)}", file=sys.stderr)
     except BaseException as error:

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 
-from search.cli import exit_status, parser
+from search.cli import exit_status, parser, show
 from search.options import Options
 
 
@@ -19,10 +19,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     if dry_run:
         plan = plan_search(data, test, options)
-        print(json.dumps(needs(plan), indent=2) if as_json else describe_plan(plan, in_full=True))
+        show(json.dumps(needs(plan), indent=2) if as_json else describe_plan(plan, in_full=True))
     else:
         result = run_search(data, test, options)
-        print(json.dumps(result.summary, indent=2) if as_json else result)
+        show(json.dumps(result.summary, indent=2) if as_json else result)
 
 
 if __name__ == "__main__":

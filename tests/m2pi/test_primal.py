@@ -28,7 +28,7 @@ def feature_map(points, sigma):
 
 
 def primal(x, y, task, x_star, classes, multitask, known=None):
-    """Eq. 10, or Eq. 7, 4 or 2 when a part is left out. Returns the optimum and every row's scores."""
+    """Eq. 10, or Eq. 7, 4 or 2 with a part left out. Returns the optimum and the scores."""
     phi, delta = feature_map(x, SIGMA), np.eye(classes)
     shared = cp.Variable((classes, phi.shape[1]))
     own = {t: cp.Variable(shared.shape) if multitask else 0 for t in RHO}

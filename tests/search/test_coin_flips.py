@@ -6,7 +6,7 @@ SEARCHES = """
 import json
 import numpy as np
 from search import search
-from search.engine import connect
+from search.engine.connection import connect
 
 random = np.random.default_rng(0)
 with connect(address=None, cpus=None):

@@ -12,11 +12,11 @@ from sklearn.preprocessing import StandardScaler
 
 from m2pi import M2PiSVM
 from search import search
-from search.digits import load_digits
+from search.builtin.digits import load_digits
 from search.folds import make_folds
 from search.options import Options
 
-SMALL = "--sigma 0.004 0.01 --beta 0.25 --gamma inf 300 --rho 2".split()
+SMALL = ["--sigma", "0.004", "0.01", "--beta", "0.25", "--gamma", "inf", "300", "--rho", "2"]
 
 
 def command(folder, *flags):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from search.archive import Archive, read_archive
+from search.builtin.archive import Archive, read_archive
 from search.dataset import Dataset, Rows
 from tracking.columns import Column
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from search.reader import blaming, read_chunks
-from search.roles import Roles
-from search.stray_rows import blank_rows
+from search.tables.reader import blaming, read_chunks
+from search.tables.roles import Roles
+from search.tables.stray_rows import blank_rows
 from tracking.cells import listing
 from tracking.model import Model
 from tracking.spreadsheet import as_text

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from search.environment import environment
+from search.engine.environment import environment
 from search.errors import InputError, SearchError
 from search.interrupts import held
 
-PACKAGES = Path(__file__).parent.parent
+PACKAGES = Path(__file__).parents[2]
 PROBE_SECONDS = 20
 ERROR_LISTENER = "ray._private.worker.listen_error_messages"
 
@@ -38,7 +38,7 @@ def connect(address: str | None, cpus: int | None, memory: int = 0) -> Iterator[
     with environment(QUIET | debugger), ExitStack() as stack:
         import ray
 
-        from search.embedded import embedded
+        from search.engine.embedded import embedded
 
         # The listener would print each lost worker's details on standard output, among the results.
         with warnings.catch_warnings(action="ignore"), patch(ERROR_LISTENER):
@@ -73,7 +73,7 @@ def _check(address: str) -> None:
             "--address takes auto, or the head's HOST:PORT (often port 6379), and no URL. Run the "
             "search on a node of the cluster, with `ray exec` or `ray job submit`"
         )
-    command = [sys.executable, "-m", "search.probe", address]
+    command = [sys.executable, "-m", "search.engine.probe", address]
     try:
         with environment(IMPATIENT):
             probe = subprocess.run(

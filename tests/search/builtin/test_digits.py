@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn import datasets
 
-from search.digits import load_digits
+from search.builtin.digits import load_digits
 
 
 def images_of(dataset, task):

@@ -1,4 +1,4 @@
-"""`python -m search.probe ADDRESS` prints why this machine cannot join that Ray cluster, if so.
+"""`python -m search.engine.probe ADDRESS` prints what keeps this machine out of that cluster.
 
 Given a wrong address, `ray.init` retries for minutes and cannot be stopped. A process can.
 """

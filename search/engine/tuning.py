@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from m2pi.solver import Effort
-from search.environment import environment
+from search.engine.environment import environment
 from search.errors import SearchError
 from search.interrupts import held
 from search.prepare import Material

@@ -4,8 +4,8 @@ import zipfile
 import ncompress
 import numpy as np
 
-from search import uci
-from search.archive import Archive
+from search.builtin import uci
+from search.builtin.archive import Archive
 
 
 def pack(folder, real, texts):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from search.roles import Roles
+from search.tables.roles import Roles
 from tracking.cells import TableError, listing, name_of
 from tracking.columns import Header, suggest
 

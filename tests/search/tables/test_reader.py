@@ -4,8 +4,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from search.reader import read_chunks, read_table
-from search.roles import Roles
+from search.tables.reader import read_chunks, read_table
+from search.tables.roles import Roles
 from tracking.cells import TableError
 
 CLEAN = "site,size,kind\n01,1.5,é\n1,,b\n"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from search.dataset import Dataset
-from search.layout import Layout
+from search.tables.layout import Layout
 from tracking.cells import NO_NUMBER, NUMBER, listing
 from tracking.columns import Column
 

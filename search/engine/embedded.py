@@ -19,7 +19,7 @@ from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.utils import estimate_available_memory
 
-from search.environment import environment
+from search.engine.environment import environment
 from search.errors import SearchError
 from search.interrupts import held
 

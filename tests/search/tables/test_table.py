@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from search.errors import InputError
-from search.roles import Roles, add_role_flags
-from search.table import load_table
+from search.tables.roles import Roles, add_role_flags
+from search.tables.table import load_table
 from tracking.columns import Column
 
 TABLE = """\

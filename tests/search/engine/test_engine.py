@@ -55,11 +55,11 @@ def test_a_search_prints_none_of_rays_chatter(undisturbed):
 SESSION = """
 import os, signal, psutil, pytest, ray
 from dataclasses import replace
-from search.engine import connect
+from search.engine.connection import connect
 from search.errors import SearchError
 from search.job import plan_search
 from search.options import Options
-from search.tuning import run_trials
+from search.engine.tuning import run_trials
 
 flags = dict(model=["msvm"], solver="smo", sigma=[0.01], beta=[1.0], quiet=True)
 plan = plan_search("digits", None, Options.from_keywords(flags))

@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from search.api import search
 from search.dataset import Dataset, Rows
-from search.engine import connect
+from search.engine.connection import connect
 from search.options import MODELS
-from search.protocol import Protocol
+from search.paper.protocol import Protocol
 from tracking.reproduction import Cell, Reproduction
 from tracking.results import Findings
 from tracking.store import Store

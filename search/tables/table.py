@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from search.dataset import Dataset, Rows
-from search.kinds import read_column, sorted_names
-from search.layout import Layout, assign_roles
-from search.reader import blaming, read_table
-from search.roles import Roles
-from search.stray_rows import blank_rows, check_no_totals
-from search.table_summary import column_notes, describe, marker_notes, spelling_notes
+from search.tables.kinds import read_column, sorted_names
+from search.tables.layout import Layout, assign_roles
+from search.tables.reader import blaming, read_table
+from search.tables.roles import Roles
+from search.tables.stray_rows import blank_rows, check_no_totals
+from search.tables.summary import column_notes, describe, marker_notes, spelling_notes
 from tracking.cells import TableError, listing, name_of, read_names
 from tracking.columns import Column, encode
 

@@ -10,10 +10,10 @@ import psutil
 import pytest
 import yaml
 
-from search.engine import connect
+from search.engine.connection import connect
 from search.errors import InputError, SearchError
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[3]
 GUARDS = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": "5eed" * 16}
 
 # What `ray start` does, which refuses to add nodes to a cluster that listens on loopback alone.
@@ -121,9 +121,9 @@ def test_nodes_that_join_and_die_give_the_embedded_result(lab, cluster, undistur
 
 TOO_LARGE = """
 import sys
-from search import tuning
+from search.engine import tuning
 from search.cli import exit_status
-from search.engine import connect
+from search.engine.connection import connect
 
 def command():
     with connect(sys.argv[1], None) as cpus:

@@ -18,7 +18,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from search.errors import InputError
-from search.roles import Roles
+from search.tables.roles import Roles
 from tracking.cells import TableError, listing, name_of
 
 DELIMITERS = ",;\t|"

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import ncompress
 import pytest
 
-from search.archive import Archive, read_archive
+from search.builtin.archive import Archive, read_archive
 from search.errors import InputError
 
 CONTENTS = [b"1, 2\n", b"3 4\n"]

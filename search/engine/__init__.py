@@ -1,0 +1,1 @@
+"""Ray: starting or joining it, and running trials on Tune. No other package imports it."""
