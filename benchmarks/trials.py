@@ -26,7 +26,7 @@ def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) 
 
 
 def per_fit_and_per_cpu(data_dir: Path) -> None:
-    """M²PiSVM has the same σ and β, one ρ, and only the finite γ of the default axis."""
+    """M²PiSVM has the same σ and β, one ρ, and γ of 10 and 3 units."""
     table = []
     for name in ("isolet", "sad"):
         dataset = load(name, None, Options(data_dir=data_dir))

@@ -6,8 +6,11 @@ from numba import njit
 from m2pi.kernels import distance_factors, rbf_in_place
 
 PRODUCT_ROWS = 128  # rows that stay in the cache while each class uses them
-CHEAP_FEATURES = 32  # with no more than this, computing a distance is as quick as fetching it
 FILL_ROWS = 128  # rows computed by one matrix product
+
+# With so few features, computing a row again is quicker than mapping fresh memory for it. Then no
+# distances are kept, and only so many entries or, if that is more, rows.
+CHEAP_FEATURES, CHEAP_ENTRIES, CHEAP_ROWS = 32, 2**26, 3000
 
 
 class Gram:
@@ -45,8 +48,11 @@ class Gram:
 
         width = int((self.last - self.first).max())
         capacity = memory // (width * np.dtype(dtype).itemsize)
+        cheap = points.shape[1] <= CHEAP_FEATURES
+        if cheap:
+            capacity = min(capacity, max(CHEAP_ENTRIES // width, CHEAP_ROWS))
         self.distances: np.ndarray | None = None
-        if reuse and points.shape[1] > CHEAP_FEATURES and capacity >= 2 * len(points):
+        if reuse and not cheap and capacity >= 2 * len(points):
             self.distances = self._all_distances(width)
         self.values: np.ndarray = np.empty((min(max(capacity, 2), len(points)), width), dtype)
         self.set_kernel(1.0, np.ones(tasks.max() + 1))

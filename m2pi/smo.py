@@ -5,7 +5,7 @@ from numba import njit
 
 from m2pi.working_set import Subproblem, line_starts
 
-SKIP = 0.7  # a step that gains less than this share of the last pass's mean is not worth its cost
+SKIP = 1.2  # a step that gains less than this many times the last pass's mean is put off
 MOMENTUM_PASSES = 3  # passes between extrapolations; with fewer, the random order's noise builds up
 PLAIN_PASSES = 9  # before any relief; with it from the start, a cold fit takes twice the rounds
 MOST_RELIEF = 0.999
@@ -71,7 +71,7 @@ def _descend(
             relief = _relieve(reach, row_common)
         passes += 1
         _shuffle(order, passes)
-        gains, movers = 0.0, 0
+        gains, movers, best = 0.0, 0, 0.0
         for turn in range(rows):
             row = order[turn]
             first, size = row_starts[row], row_starts[row + 1] - row_starts[row]
@@ -80,7 +80,7 @@ def _descend(
                 step[j] = gradient[entry] - row_common[row] * lag[classes[entry]]
             gain = row_weights[row] * _row_step(values, row_entries, first, size, reach[row], step)
             if 0.0 < gain < np.inf:
-                gains, movers = gains + gain, movers + 1
+                gains, movers, best = gains + gain, movers + 1, max(best, gain)
             if gain <= least_gain:
                 continue
             for j in range(size):
@@ -97,7 +97,7 @@ def _descend(
                         class_starts[k],
                         class_starts[k + 1],
                     )
-        least_gain = SKIP * gains / max(movers, 1)
+        least_gain = min(SKIP * gains / max(movers, 1), 0.5 * best)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
             if _gap(values, gradient, row_entries, row_starts, row_weights) <= target:
                 break

@@ -17,7 +17,7 @@ from search.trial import Space
 
 SIGMA_UNITS = (0.25, 0.5, 1.0, 2.0, 4.0)  # times 1 / the mean squared distance
 BETAS = (4.0, 1.0, 0.25, 0.06)
-GAMMA_UNITS = (math.inf, 10.0, 3.0)  # times the mean row sum of Q*
+GAMMA_UNITS = (math.inf, 3.0)  # times the mean row sum of Q*; at 10 and above γ barely acts
 RHOS = (10.0, 2.0, 0.4)
 MAX_SETTINGS = 50_000
 

@@ -1,6 +1,7 @@
 """`python -m search.run`. The job itself is in `search.job`, which is slow to import."""
 
 import argparse
+import gc
 import json
 import sys
 
@@ -26,4 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status(lambda: run(parser().parse_args())))
+    gc.set_threshold(100_000)  # importing Ray and MLflow makes many objects, and no garbage
+    status = exit_status(lambda: run(parser().parse_args()))
+    gc.freeze()  # or Python would spend a second searching those objects as it exits
+    sys.exit(status)

@@ -98,8 +98,8 @@ def test_default_axes_follow_the_scale_of_the_data():
     assert len(small) >= 81
     np.testing.assert_allclose(large["sigma"], small["sigma"] / 100)
     np.testing.assert_allclose(large["gamma"], small["gamma"])
-    tens = small[small["gamma_units"] == 10]
-    assert tens["gamma"].max() > 10 * tens["gamma"].min()
+    finite = small[small["gamma_units"] == 3]
+    assert finite["gamma"].max() > 10 * finite["gamma"].min()
 
 
 def test_the_order_of_values_changes_nothing_and_the_simplest_setting_is_first():
