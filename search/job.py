@@ -21,7 +21,7 @@ from search.refit import refit
 from search.result import Result, describe_plan
 from search.scores import score
 from tracking.results import TITLES
-from tracking.store import Store, TrackingError, open_store, ui_command
+from tracking.store import Store, TrackingError, open_store
 
 
 def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> Plan:
@@ -65,9 +65,7 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
                 )
             raise
     _say(options, *(f"{TITLES[one.name]}: {note}" for one in findings.models for note in one.notes))
-    return Result(
-        findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, ui_command(store)
-    )
+    return Result(findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, store)
 
 
 def _run_trials(plan: Plan, journal: Journal) -> Store:
@@ -82,9 +80,8 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
         opening = background.submit(open_store, options.tracking_uri, options.experiment)
         with connect(options.address, options.cpus, plan.memory.trial) as cpus:
             store = opening.result()
-            from search.engine.tuning import (
-                run_trials,  # Ray reads its settings when first imported
-            )
+            # Imported late, since Ray reads the settings that `connect` makes on its first import.
+            from search.engine.tuning import run_trials
 
             background.submit(lambda: import_module("tracking.runs").warm_up())
             with tqdm(

@@ -12,6 +12,7 @@ from search.plan import Plan
 from tracking import wording
 from tracking.model import Model
 from tracking.results import TITLES, Findings, ModelResult
+from tracking.store import Store, ui_command, uri_flag
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +24,7 @@ class Result:
     model_uris: dict[str, str]
     report: str
     reused_trials: int
-    ui_command: str
+    store: Store
 
     @property
     def winners(self) -> dict[str, Model]:
@@ -103,9 +104,10 @@ class Result:
         rows.append(["Guessing", wording.percent(findings.guess_error), "", "", "", ""])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        steps = [f"Report:  {self.report}", f"Review:  {self.ui_command}"]
+        steps = [f"Report:  {self.report}", f"Review:  {ui_command(self.store)}"]
         for name, uri in self.model_uris.items():
-            steps.append(f"Predict: python -m search.predict {shlex.quote(uri)} FILE  # {name}")
+            words = ["python", "-m", "search.predict", uri, "FILE", *uri_flag(self.store)]
+            steps.append(f"Predict: {shlex.join(words)}  # {TITLES[name]}")
         return "\n\n".join("\n".join(part) for part in (table, findings.verdict, steps) if part)
 
 

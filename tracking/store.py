@@ -157,13 +157,17 @@ def _reason(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:500]
 
 
-def ui_command(store: Store) -> str:
-    """What to type, in this folder and environment, to review the store's experiment."""
+def uri_flag(store: Store) -> list[str]:
+    """The words that point a command at the store, in this folder and environment."""
     from tracking import database
 
-    words = ["python", "-m", "tracking.ui"]
-    if store.uri != database.anchored(resolve_uri(None)):
-        words += ["--tracking-uri", redact(store.uri)]
+    default = store.uri == database.anchored(resolve_uri(None))
+    return [] if default else ["--tracking-uri", redact(store.uri)]
+
+
+def ui_command(store: Store) -> str:
+    """What to type to review the store's experiment."""
+    words = ["python", "-m", "tracking.ui", *uri_flag(store)]
     if store.experiment != DEFAULT_EXPERIMENT:
         words += ["--experiment", store.experiment]
     return shlex.join(words)
