@@ -1,6 +1,7 @@
 """The job, from top to bottom: load, plan, search, choose, refit, record."""
 
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib import import_module
@@ -76,7 +77,8 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
         return open_store(options.tracking_uri, options.experiment)
 
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
-    with ThreadPoolExecutor(1) as background:
+    # Both change the warning filters, which is not thread-safe, so one guard spans the two threads.
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(1) as background:
         opening = background.submit(open_store, options.tracking_uri, options.experiment)
         with connect(options.address, options.cpus, plan.memory.trial) as cpus:
             store = opening.result()

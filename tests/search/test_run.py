@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,7 @@ def test_the_search_is_one_call_on_arrays(tmp_path, monkeypatch):
     y, task = np.arange(120) % 3 * 10, np.array(["a", "b"])[np.arange(120) % 2]
     clean = 3 * np.eye(3)[y // 10]
     x = clean + random.normal(size=clean.shape)
+    filters = list(warnings.filters)
     result = search(
         x[:90],
         y[:90],
@@ -98,6 +100,7 @@ def test_the_search_is_one_call_on_arrays(tmp_path, monkeypatch):
         transfer=[0, 0.5],
         solver="smo",
     )
+    assert warnings.filters == filters
     summary = json.loads(json.dumps(result.summary, allow_nan=False))["models"]
     new = pd.DataFrame(x[90:]).add_prefix("x").assign(task=task[90:])
     for name, winner in result.winners.items():
