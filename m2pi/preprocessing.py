@@ -25,9 +25,9 @@ class Preprocessor:
     @classmethod
     def fit(cls, values: np.ndarray, is_text: np.ndarray, standardise: bool) -> Self:
         """Learn from `values`. A column that is constant or empty there makes no feature."""
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        pairs = [(column, -1) for column in np.flatnonzero((low < high) & ~is_text)]
-        for column in np.flatnonzero((low < high) & is_text):
+        varies = varying(values)
+        pairs = [(column, -1) for column in np.flatnonzero(varies & ~is_text)]
+        for column in np.flatnonzero(varies & is_text):
             pairs += [(column, int(code)) for code in np.unique(values[:, column]) if code >= 0]
         source, category = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
 
@@ -48,6 +48,11 @@ class Preprocessor:
         features /= self.scale
         features[np.isnan(features)] = 0.0
         return features
+
+
+def varying(values: np.ndarray) -> np.ndarray:
+    """Which columns are neither constant nor empty."""
+    return np.fmin.reduce(values) < np.fmax.reduce(values)
 
 
 def _expand(values: np.ndarray, source: np.ndarray, category: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Training rows with their kernels, and the warm-started path over β and γ."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class Sample:
     classes: int
     tasks: np.ndarray
     privileged: np.ndarray | None = None
+
+    def as_one_task(self) -> Self:
+        """The same rows, as a model without tasks sees them."""
+        return replace(self, tasks=np.zeros_like(self.tasks))
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class Problem:
         self.buffer: np.ndarray = np.empty(room, dtype)
         self.q = self._gram(self.features, shared=True, share=Q_SHARE)
         self.q_star: Gram | None = None
+        self.q_held_out: Gram | None = None
         if held_out is not None:
             by_task = np.argsort(held_out[1], kind="stable")
             self.held_out_order = np.argsort(by_task)
@@ -96,8 +102,10 @@ class Problem:
         γ = ∞ comes first, so its solutions are exactly those of the model without privileged
         features. Each later γ starts from the first β of the γ before it.
         """
-        self.kernel, self.held_out_is_stale = kernel, True
+        self.kernel = kernel
         self.q.set_kernel(kernel.sigma, kernel.rho_in_q)
+        if self.q_held_out is not None:
+            self.q_held_out.set_kernel(kernel.sigma, kernel.rho_in_q)
         if np.isfinite(gammas).any():
             assert self.sample.privileged is not None
             if self.q_star is None:
@@ -119,9 +127,7 @@ class Problem:
 
     def held_out_scores(self, solution: Solution) -> np.ndarray:
         """The held-out rows' scores, (rows, classes), for a solution of the current path."""
-        if self.held_out_is_stale:
-            self.q_held_out.set_kernel(self.kernel.sigma, self.kernel.rho_in_q)
-            self.held_out_is_stale = False
+        assert self.q_held_out is not None
         scores = np.zeros((self.sample.classes, len(self.held_out_order)))
         self.q_held_out.add_product(solution.coef, scores)
         return scores.T[self.held_out_order]

@@ -54,11 +54,11 @@ def pass_limit(rows: int) -> int:
 def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
     """Move `dual` to its optimum. `buffer` holds the blocks, and so bounds the working set."""
     if effort.solver == "smo":
-        gap, passes = _descend(dual, "smo", effort, effort.tol, effort.max_passes, buffer)
+        gap, passes = _descend(dual, "smo", effort.tol, effort.max_passes, buffer)
     else:
         rough = min(ROUGH_TOL, effort.tol)
-        _, passes = _descend(dual, "smo", effort, rough, effort.max_passes // 5, buffer)
-        gap, _ = _descend(dual, "clarabel", effort, effort.tol, 1, buffer[:CLARABEL_ROOM])
+        _, passes = _descend(dual, "smo", rough, effort.max_passes // 5, buffer)
+        gap, _ = _descend(dual, "clarabel", effort.tol, 1, buffer[:CLARABEL_ROOM])
     if gap <= effort.tol:
         return Outcome(gap, passes, "")
     return Outcome(
@@ -71,7 +71,7 @@ def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
 
 
 def _descend(
-    dual: Dual, solver: str, effort: Effort, tol: float, max_passes: int, buffer: np.ndarray
+    dual: Dual, solver: str, tol: float, max_passes: int, buffer: np.ndarray
 ) -> tuple[float, int]:
     """Measure the gap, choose a working set, solve it; repeat. Returns the gap and the passes."""
     gap, passes = dual.measure(tol), 0

@@ -53,7 +53,6 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
     so the many rows that noisy labels push to a bound cost nothing.
     """
     violation, in_use = _violations(dual.alpha, dual.gradient)
-    weights = np.where(np.arange(len(violation)) < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b)
     candidates = _candidates(dual, violation, in_use, rounds)
 
     grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
@@ -86,7 +85,7 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
         buffer,
         row_entries,
         row_starts,
-        weights[rows],
+        np.where(rows < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b),
         (rows < dual.rows) * dual.q.against_centre(rows % dual.rows) / np.sqrt(dual.beta),
     )
 

@@ -25,7 +25,9 @@ def exit_status(command: Callable[[], object]) -> int:
                 print("interrupted", *notes, sep="\n", file=sys.stderr)
                 return 128 + signals[0]
             if isinstance(error, InputError | SearchError | TrackingError):
-                return _fail("error", error, 2 if isinstance(error, InputError) else 1)
+                lines = [f"error: {error}", *getattr(error, "__notes__", [])]
+                print(redact("\n".join(lines)), file=sys.stderr)
+                return 2 if isinstance(error, InputError) else 1
             raise
     return 0
 
@@ -35,13 +37,12 @@ def show(result: object) -> None:
     try:
         print(result, flush=True)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        abandon_output()
 
 
-def _fail(kind: str, error: BaseException, status: int) -> int:
-    lines = [f"{kind}: {error}" if str(error) else kind, *getattr(error, "__notes__", [])]
-    print(redact("\n".join(lines)), file=sys.stderr)
-    return status
+def abandon_output() -> None:
+    """After a failed write, keep Python's flush at exit from failing again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def parser() -> argparse.ArgumentParser:

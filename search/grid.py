@@ -3,9 +3,8 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from m2pi.kernels import mean_squared_distance
@@ -48,7 +47,7 @@ def make_grid(model: str, given: Axes, sample: Sample, tasks: Sequence[str]) -> 
         shape = " × ".join(f"{len(values)} {name}" for name, values in axes.items())
         raise InputError(f"the grid has {size:,} settings ({shape}); the limit is {MAX_SETTINGS:,}")
     if model not in WITH_TASKS:
-        sample = replace(sample, tasks=np.zeros_like(sample.tasks))
+        sample = sample.as_one_task()
 
     ratio, units = width_ratio(sample), {}
     points, settings = [], []

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from m2pi.preprocessing import varying
 from search.dataset import Dataset
 from search.errors import InputError
 from search.options import WITH_PRIVILEGED, WITH_TASKS, Options
@@ -77,8 +78,7 @@ def _check_size(dataset: Dataset) -> None:
             f"{dataset.name}: --label holds {len(classes):,} classes; the limit is {MAX_CLASSES}. "
             "Is it a measurement or an identifier?"
         )
-    features = dataset.train.features
-    if not (np.fmin.reduce(features) < np.fmax.reduce(features)).any():
+    if not varying(dataset.train.features).any():
         raise InputError(f"{dataset.name}: every feature column is constant or empty")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
+from search.cli import abandon_output
 from search.errors import InputError
 from search.tables.roles import Roles, add_file_flags
 from tracking.store import CLIENT_SETTINGS, TrackingError, redact, reporting, resolve_uri
@@ -62,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(redact(f"error: {error}"), file=sys.stderr)
         return 2
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        abandon_output()
         if not isinstance(error, BrokenPipeError):
             print(f"error: cannot write the predictions: {error}", file=sys.stderr)
             return 1

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from m2pi.problem import width_ratio
 from m2pi.training import train
 from search.errors import SearchError
@@ -18,7 +16,7 @@ def refit(plan: Plan, setting: Setting) -> Model:
     """Raises SearchError if the fit stops short."""
     dataset, sample, space = plan.dataset, plan.whole.sample, setting.space
     if space.rho is None:
-        sample = replace(sample, tasks=np.zeros_like(sample.tasks))
+        sample = sample.as_one_task()
     effort = replace(plan.effort, max_passes=EXTRA_WORK * plan.effort.max_passes)
     kernel = space.kernel(width_ratio(sample))
     fit = train(sample, kernel, setting.beta, setting.gamma, effort, transfer=space.transfer)

@@ -10,6 +10,7 @@ from search.errors import SearchError
 from search.grid import Grid, Setting
 from search.plan import Plan
 from search.trial import TrialResult
+from tracking import wording
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,6 @@ def _score_grid(
     if all(failure):
         raise SearchError(f"every setting of {grid.model} failed; the first, in {failure[0]}")
     errors.loc[[bool(text) for text in failure]] = np.nan
-    criterion = errors["balanced_error" if plan.options.metric == "balanced" else "cv_error"]
+    criterion = errors[wording.criterion(plan.options.metric)]
     table = pd.concat([grid.table, errors], axis=1).assign(gap=gaps.max(axis=1), failure=failure)
     return Scored(grid, predictions, table, int(np.nanargmin(criterion.round(12))))

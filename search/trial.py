@@ -74,9 +74,7 @@ class Fold:
     def run(self, trial: Trial, effort: Effort) -> TrialResult:
         """Solve the trial's path, and predict the fold's own rows at each point of it."""
         space, gammas = trial.space, trial.gammas
-        if (
-            self.prepared.sample.privileged is None
-        ):  # these rows have none, so nothing corrects them
+        if self.prepared.sample.privileged is None:  # then nothing corrects these rows
             space, gammas = replace(space, transfer=0.0), (np.inf,) * len(gammas)
         kernel = space.kernel(self.width_ratio)
         problem = self._problem(space, precision(effort, kernel, min(trial.betas), self.spread))
@@ -98,7 +96,7 @@ class Fold:
             self._problems.clear()
             sample, features, tasks = self.prepared.sample, self.features, self.tasks
             if space.rho is None:
-                sample, tasks = replace(sample, tasks=0 * sample.tasks), 0 * tasks
+                sample, tasks = sample.as_one_task(), np.zeros_like(tasks)
             if space.transfer and sample.privileged is not None:
                 self._transfer = self._transfer or Transfer.fit(sample.features, sample.privileged)
                 features = self._transfer.mix(features, space.transfer)

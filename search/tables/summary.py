@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from m2pi.preprocessing import varying
 from search.dataset import Dataset
 from search.tables.layout import Layout
 from tracking.cells import NO_NUMBER, NUMBER, listing
@@ -36,7 +37,7 @@ def describe(dataset: Dataset, layout: Layout) -> Iterator[str]:
 def column_notes(columns: Sequence[Column], values: np.ndarray) -> Iterator[str]:
     """Columns that are mostly empty, constant, or a count of the rows."""
     empty = np.isnan(values).mean(axis=0)
-    varies = np.fmin.reduce(values) < np.fmax.reduce(values)
+    varies = varying(values)
     sparse = np.flatnonzero(varies & (empty > 0.5)).tolist()
     if sparse:
         yield f"mostly empty: {_some([f'{columns[i].name} ({empty[i]:.0%})' for i in sparse])}"

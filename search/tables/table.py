@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from m2pi.preprocessing import varying
 from search.dataset import Dataset, Rows
 from search.tables.kinds import read_column, sorted_names
 from search.tables.layout import Layout, assign_roles
@@ -81,7 +82,7 @@ def _training(
             columns.append(column)
             notes.extend(spelling_notes(name, column.categories or ()))
         values = np.ascontiguousarray(values.T)
-        if not (np.fmin.reduce(values) < np.fmax.reduce(values)).any():
+        if not varying(values).any():
             raise TableError(f"every {role} column is constant or empty: {listing(names)}")
         notes.extend(column_notes(columns, values))
         return tuple(columns), values
