@@ -66,14 +66,16 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         self.sigma_star_ = self.sigma_star or self.sigma_ * width_ratio(sample)
         kernel = Kernel(self.sigma_, self.sigma_star_, self._rho_by_task())
         self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, kernel)
-        self.solver_ = choose_solver(self.solver, len(labels), sample.classes)
-        effort = Effort(self.solver_, self.tol, self.max_iter or pass_limit(len(labels)))
+        solver = choose_solver(self.solver, len(labels), sample.classes)
+        effort = Effort(solver, self.tol, self.max_iter or pass_limit(len(labels)))
 
         memory = int(self.cache_size * 2**20)
         fit = train(sample, kernel, self.beta, self.gamma_, effort, memory, self.transfer)
         self.classifier_, self.objective_ = fit.classifier, fit.objective
         self.duality_gap_, self.n_iter_ = fit.outcome.gap, fit.outcome.passes
-        self.converged_ = not fit.outcome.failure
+        self.converged_, self.solver_ = not fit.outcome.failure, fit.outcome.solver or solver
+        if self.solver_ != solver:
+            warnings.warn("Clarabel gave no answer, so this fit is SMO's", stacklevel=3)
         if fit.outcome.failure:
             warnings.warn(fit.outcome.failure, ConvergenceWarning, stacklevel=3)
         return self

@@ -28,7 +28,7 @@ class MSVM(BaseSVM):
 
     Attributes
     ----------
-    classes_, sigma_, solver_ : the labels in order, and the values that were used.
+    classes_, sigma_, solver_ : the labels in order, the σ used, and the solver that answered.
     duality_gap_, converged_, n_iter_ : how the fit ended. One that stops short also warns.
     objective_ : the value of the paper's objective.
     """

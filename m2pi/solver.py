@@ -32,11 +32,16 @@ class Effort:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a fit ended. `failure` is empty if the relative `gap` is within the tolerance."""
+    """How a fit ended. `failure` is empty if the relative `gap` is within the tolerance.
+
+    `solver` is the one whose answer stands, which is SMO if Clarabel gave none. It is empty if
+    the optimum lies on the vertices, where Clarabel is left nothing to solve.
+    """
 
     gap: float
     passes: int
     failure: str
+    solver: str
 
 
 def choose_solver(solver: str, rows: int, classes: int) -> str:
@@ -54,27 +59,32 @@ def pass_limit(rows: int) -> int:
 def solve(dual: Dual, effort: Effort, buffer: np.ndarray) -> Outcome:
     """Move `dual` to its optimum. `buffer` holds the blocks, and so bounds the working set."""
     if effort.solver == "smo":
-        gap, passes = _descend(dual, "smo", effort.tol, effort.max_passes, buffer)
+        gap, passes, _ = _descend(dual, "smo", effort.tol, effort.max_passes, buffer)
+        solver = "smo"
     else:
         rough = min(ROUGH_TOL, effort.tol)
-        _, passes = _descend(dual, "smo", rough, effort.max_passes // 5, buffer)
-        gap, _ = _descend(dual, "clarabel", effort.tol, 1, buffer[:CLARABEL_ROOM])
+        _, passes, _ = _descend(dual, "smo", rough, effort.max_passes // 5, buffer)
+        gap, _, solver = _descend(dual, "clarabel", effort.tol, 1, buffer[:CLARABEL_ROOM])
     if gap <= effort.tol:
-        return Outcome(gap, passes, "")
+        return Outcome(gap, passes, "", solver)
     return Outcome(
         gap,
         passes,
-        f"{effort.solver} reached its cap on work with a relative duality gap of {gap:.2g}, above "
-        f"the tolerance {effort.tol:g}; β, γ or σ may be too small, or the columns may differ "
-        "greatly in scale",
+        f"{solver or effort.solver} reached its cap on work with a relative duality gap of "
+        f"{gap:.2g}, above the tolerance {effort.tol:g}; β, γ or σ may be too small, or the "
+        "columns may differ greatly in scale",
+        solver,
     )
 
 
 def _descend(
     dual: Dual, solver: str, tol: float, max_passes: int, buffer: np.ndarray
-) -> tuple[float, int]:
-    """Measure the gap, choose a working set, solve it; repeat. Returns the gap and the passes."""
-    gap, passes = dual.measure(tol), 0
+) -> tuple[float, int, str]:
+    """Measure the gap, choose a working set, solve it; repeat.
+
+    Returns the gap, SMO's passes, and the solver whose answer stands.
+    """
+    gap, passes, answered = dual.measure(tol), 0, ""
     for rounds in range(MAX_ROUNDS if solver == "smo" else MAX_CLARABEL_ROUNDS):
         # Clarabel always has the last word, even where SMO's start is within the tolerance.
         if (gap.relative <= tol and (solver == "smo" or rounds)) or passes >= max_passes:
@@ -91,8 +101,9 @@ def _descend(
 
             answer = solve_clarabel(sub)
             if answer is None:
+                answered = answered or "smo"
                 break
             values = answer
         dual.move(sub.classes, sub.columns, values)
-        gap = dual.measure(tol)
-    return gap.relative, passes
+        gap, answered = dual.measure(tol), solver
+    return gap.relative, passes, answered

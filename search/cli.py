@@ -102,6 +102,12 @@ def parser() -> argparse.ArgumentParser:
     add("--folds", type=int, metavar="N", help="default: 5, or the number of groups if fewer")
     add("--seed", type=int, metavar="N", help="of the folds and the bootstrap (default: 0)")
     add("--scale", choices=CHOICES["scale"], help="of number columns (default: standard)")
+    add(
+        "--split",
+        choices=CHOICES["split"],
+        help="deal rows to the folds at random, or cut them in runs of consecutive rows "
+        "(default: auto, runs if neighbouring rows are alike or --time is given)",
+    )
     add("--split-copies", action="store_true", help="let copies of a row fall in different folds")
     add(
         "--shuffle-privileged",

@@ -5,18 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from search.bootstrap import estimate
+from search.held_out import errors_by_task, score_held_out, surprise
 from search.options import WITH_PRIVILEGED
 from search.plan import Plan
-from search.scores import Scored
+from search.refit import Winner
+from search.scores import Scored, name_solvers
 from search.verdict import verdict
 from tracking.cells import listing
-from tracking.model import Model
 from tracking.results import Estimate, Findings, ModelResult
 from tracking.wording import number, symbol
 
 
 def conclude(
-    plan: Plan, scored: Sequence[Scored], winners: Mapping[str, Model], search_id: str, command: str
+    plan: Plan,
+    scored: Sequence[Scored],
+    winners: Mapping[str, Winner],
+    search_id: str,
+    command: str,
 ) -> Findings:
     """`winners` holds each model's refitted winner."""
     dataset, options = plan.dataset, plan.options
@@ -27,6 +32,10 @@ def conclude(
     sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)
     if options.shuffle_privileged:
         sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
+    models = tuple(
+        _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
+        for one in scored
+    )
     counts = np.unique(labels, return_counts=True)[1]
     return Findings(
         search_id=search_id,
@@ -36,34 +45,25 @@ def conclude(
         classes=tuple(map(str, dataset.classes)),
         summary=dataset.summary + plan.folds.notes,
         folds=plan.folds.count,
+        split=plan.folds.split,
         seed=options.seed,
         scale=options.scale,
         metric=options.metric,
-        solver=plan.effort.solver,
         command=command,
         guess_error=float(1 - (1 / len(counts) if balanced else counts.max() / len(labels))),
-        models=tuple(
-            _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
-            for one in scored
-        ),
+        models=models,
         differences=estimates.differences,
-        verdict=sentences,
+        verdict=(*sentences, *surprise(plan, models)),
     )
 
 
-def _model_result(plan: Plan, scored: Scored, model: Model, expected: Estimate) -> ModelResult:
+def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate) -> ModelResult:
     dataset, predicted = plan.dataset, scored.predictions[scored.best]
     confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
     np.add.at(confusion, (dataset.train.labels, predicted), 1)
 
-    test_error, test_task_errors = None, {}
-    if (test := dataset.test) is not None:
-        tasks = np.zeros_like(test.tasks) if model.task_column is None else test.tasks
-        scores = model.classifier.scores(model.preprocessor.transform(test.features), tasks)
-        wrong = plan.whole.classes[scores.argmax(axis=1)] != test.labels
-        test_error = float(wrong.mean())
-        test_task_errors = _by_task(wrong, test.tasks, dataset.tasks)
-
+    test = score_held_out(dataset, winner.model, plan.whole.classes)
+    notes = [*_notes(plan, scored, confusion), *_fallbacks(plan, scored, winner), *test.notes]
     return ModelResult(
         name=scored.grid.model,
         settings=scored.table,
@@ -71,18 +71,25 @@ def _model_result(plan: Plan, scored: Scored, model: Model, expected: Estimate) 
         axes=scored.grid.axes,
         best=scored.best,
         expected=expected,
-        task_errors=_by_task(predicted != dataset.train.labels, dataset.train.tasks, dataset.tasks),
+        task_errors=errors_by_task(
+            predicted != dataset.train.labels, dataset.train.tasks, dataset.tasks
+        ),
         confusion=confusion,
-        test_error=test_error,
-        test_task_errors=test_task_errors,
-        notes=tuple(_notes(plan, scored, confusion)),
-        model=model,
+        test_error=test.error,
+        test_balanced_error=test.balanced_error,
+        test_task_errors=test.task_errors,
+        notes=tuple(notes),
+        solver=name_solvers([*scored.solvers.flat, winner.solver], plan.effort.solver),
+        model=winner.model,
     )
 
 
-def _by_task(wrong: np.ndarray, tasks: np.ndarray, names: Sequence[str]) -> dict[str, float]:
-    present = np.unique(tasks[tasks >= 0]) if names else ()
-    return {names[task]: float(wrong[tasks == task].mean()) for task in present}
+def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
+    fits, refit = int((scored.solvers == "smo").sum()), winner.solver == "smo"
+    if plan.effort.solver == "smo" or not (fits or refit):
+        return []
+    where = [f"{fits:,} of {scored.solvers.size:,} fits"] * bool(fits) + ["the refit"] * refit
+    return [f"Clarabel gave no answer in {' and '.join(where)}, so SMO's answer stands there."]
 
 
 def _declines_privileged(scored: Scored) -> bool:

@@ -17,6 +17,7 @@ WITH_PRIVILEGED = ("mpisvm", "m2pisvm")
 CHOICES = {
     "scale": ("standard", "none"),
     "metric": ("error", "balanced"),
+    "split": ("auto", "random", "runs"),
     "solver": ("auto", "clarabel", "smo"),
 }
 
@@ -63,6 +64,7 @@ class Options:
     metric: str = "error"
     folds: int | None = None  # 5, or the number of groups if that is fewer
     seed: int = 0
+    split: str = "auto"
     split_copies: bool = False
     shuffle_privileged: bool = False
     solver: str = "auto"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from m2pi.solver import Effort, choose_solver, pass_limit
-from search.dataset import Dataset
+from search.dataset import Dataset, is_text
 from search.errors import InputError
 from search.folds import Folds, make_folds
 from search.grid import Grid, make_grid
@@ -16,7 +16,6 @@ from search.memory import Memory, check_features_fit, estimate_memory
 from search.options import WITH_PRIVILEGED, Options
 from search.prepare import Material, Prepared, prepare
 from search.trial import Space, Trial
-from tracking.columns import Column
 
 PATH_BETAS = 16  # a longer β axis is split between trials
 PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
@@ -62,11 +61,11 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     privileged = any(model in WITH_PRIVILEGED for model in options.models)
     material = Material(
         features=rows.features,
-        is_text=_is_text(dataset.columns),
+        is_text=is_text(dataset.columns),
         labels=rows.labels,
         tasks=rows.tasks,
         privileged=rows.privileged if privileged else None,
-        privileged_is_text=_is_text(dataset.privileged_columns),
+        privileged_is_text=is_text(dataset.privileged_columns),
         pca=dataset.pca and privileged,
         standardise=options.scale == "standard",
         shuffle_seed=options.seed if options.shuffle_privileged else None,
@@ -128,7 +127,3 @@ def _chunks(values: Iterable[float], size: int) -> list[tuple[float, ...]]:
 
 def _count_fits(trials: Sequence[Trial]) -> int:
     return sum(len(trial.betas) * len(trial.gammas) for trial in trials)
-
-
-def _is_text(columns: Sequence[Column]) -> np.ndarray:
-    return np.array([column.categories is not None for column in columns], bool)

@@ -46,6 +46,7 @@ class Result:
         return {
             "models": {result.name: self._summarise(result) for result in findings.models},
             "metric": findings.metric,
+            "split": findings.split,
             "guess_error": findings.guess_error,
             "differences": [
                 {
@@ -76,8 +77,9 @@ class Result:
             "expected_error": result.expected.value,
             "interval": [result.expected.low, result.expected.high],
             "test_error": result.test_error,
+            "test_balanced_error": result.test_balanced_error,
             "task_errors": result.task_errors,
-            "solver": self.findings.solver,
+            "solver": result.solver,
             "settings": len(result.settings),
             "failed_settings": int((result.settings["failure"] != "").sum()),
             "reused_trials": self.reused_trials,
@@ -88,7 +90,9 @@ class Result:
 
     def __repr__(self) -> str:
         findings, measure = self.findings, wording.measure(self.findings.metric)
-        rows = [["Model", f"Expected {measure}", "95% interval", "Best CV", "Test error", "Winner"]]
+        rows = [
+            ["Model", f"Expected {measure}", "95% interval", "Best CV", f"Test {measure}", "Winner"]
+        ]
         for result in findings.models:
             best = result.settings[wording.criterion(findings.metric)].iloc[result.best]
             rows.append(
@@ -97,7 +101,7 @@ class Result:
                     wording.percent(result.expected.value),
                     wording.interval(result.expected),
                     wording.percent(best),
-                    wording.percent(result.test_error),
+                    wording.percent(result.test_figure(findings.metric)),
                     wording.winner(result),
                 ]
             )
@@ -116,6 +120,7 @@ def needs(plan: Plan) -> dict[str, Any]:
     return {
         "settings": {grid.model: len(grid.settings) for grid in plan.grids},
         "folds": plan.folds.count,
+        "split": plan.folds.split,
         "fits": plan.fits,
         "trials": len(plan.trials),
         "solver": plan.effort.solver,

@@ -19,6 +19,7 @@ class Scored:
 
     grid: Grid
     predictions: np.ndarray  # (settings, rows)
+    solvers: np.ndarray  # (settings, folds), as Outcome.solver
     table: pd.DataFrame  # as ModelResult.settings
     best: int
 
@@ -34,23 +35,31 @@ def score(plan: Plan, results: Iterable[tuple[int, bytes]]) -> list[Scored]:
     index = {setting: position for position, setting in enumerate(settings)}
     predictions = np.full((len(index), len(plan.folds.of_row)), -1, np.int16)
     gaps = np.zeros((len(index), plan.folds.count))
-    failures = np.full(gaps.shape, "", object)
+    failures, solvers = np.full((2, *gaps.shape), "", object)
     for position, data in results:
         trial, result = plan.trials[position], TrialResult.from_bytes(data)
         fits = [index[Setting(trial.space, b, g)] for g in trial.gammas for b in trial.betas]
         predictions[np.ix_(fits, plan.folds.of_row == trial.fold)] = result.predictions
         gaps[fits, trial.fold], failures[fits, trial.fold] = result.gaps, result.failures.tolist()
+        solvers[fits, trial.fold] = result.solvers.tolist()
     assert (predictions >= 0).all(), "part of the grid has not been run"
 
     scored = []
     for grid in plan.grids:
         rows = [index[setting] for setting in grid.settings]
-        scored.append(_score_grid(plan, grid, predictions[rows], gaps[rows], failures[rows]))
+        scored.append(
+            _score_grid(plan, grid, predictions[rows], gaps[rows], failures[rows], solvers[rows])
+        )
     return scored
 
 
 def _score_grid(
-    plan: Plan, grid: Grid, predictions: np.ndarray, gaps: np.ndarray, failures: np.ndarray
+    plan: Plan,
+    grid: Grid,
+    predictions: np.ndarray,
+    gaps: np.ndarray,
+    failures: np.ndarray,
+    solvers: np.ndarray,
 ) -> Scored:
     labels = plan.dataset.train.labels
     wrong = predictions != labels.astype(np.int16)
@@ -67,5 +76,14 @@ def _score_grid(
         raise SearchError(f"every setting of {grid.model} failed; the first, in {failure[0]}")
     errors.loc[[bool(text) for text in failure]] = np.nan
     criterion = errors[wording.criterion(plan.options.metric)]
-    table = pd.concat([grid.table, errors], axis=1).assign(gap=gaps.max(axis=1), failure=failure)
-    return Scored(grid, predictions, table, int(np.nanargmin(criterion.round(12))))
+    table = pd.concat([grid.table, errors], axis=1).assign(
+        gap=gaps.max(axis=1),
+        failure=failure,
+        solver=[name_solvers(row, plan.effort.solver) for row in solvers],
+    )
+    return Scored(grid, predictions, solvers, table, int(np.nanargmin(criterion.round(12))))
+
+
+def name_solvers(answered: Iterable[str], asked: str) -> str:
+    """Who answered some fits: "clarabel", "smo" or "clarabel+smo"."""
+    return "+".join(sorted(set(answered) - {""})) or asked

@@ -39,11 +39,12 @@ class Trial:
 
 @dataclass(frozen=True)
 class TrialResult:
-    """For each fit: the classes predicted for the fold's rows, the gap, and any failure."""
+    """For each fit: the classes predicted for the fold's rows, its gap, failure and solver."""
 
     predictions: np.ndarray  # (fits, rows of the fold)
     gaps: np.ndarray
     failures: np.ndarray  # text, empty for a fit that converged
+    solvers: np.ndarray  # text, as Outcome.solver
 
     def to_bytes(self) -> bytes:
         """The form in which a result travels and is kept. It holds no pickle."""
@@ -54,7 +55,9 @@ class TrialResult:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The inverse of `to_bytes`."""
-        return cls(**np.load(io.BytesIO(data)))
+        arrays = dict(np.load(io.BytesIO(data)))
+        arrays.setdefault("solvers", np.full(len(arrays["gaps"]), ""))  # format 1 did not say
+        return cls(**arrays)
 
 
 class Fold:
@@ -88,6 +91,7 @@ class Fold:
             np.array([predicted for predicted, _ in ordered], np.int16),
             np.array([outcome.gap for _, outcome in ordered]),
             np.array([outcome.failure for _, outcome in ordered]),
+            np.array([outcome.solver for _, outcome in ordered]),
         )
 
     def _problem(self, space: Space, dtype: type) -> Problem:

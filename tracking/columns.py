@@ -1,17 +1,16 @@
 """The input columns of a model, and how they are found and read in a new table."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
-from tracking.cells import NUMBER, TableError, listing, name_of, read_names, read_numbers
-
-_TRUTH = {"false": "0", "true": "1"}
+from tracking.categories import find_categories
+from tracking.cells import TableError, listing, locate, name_of
+from tracking.numbers import read_numbers
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,9 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
+    # How the training file was written, which is no part of the data or of its fingerprint.
+    has_empty: bool = field(default=False, repr=False, compare=False)  # beside the categories
+    point_thousands: bool = field(default=False, repr=False, compare=False)  # whole, as in 1.577
 
 
 @dataclass(frozen=True)
@@ -72,41 +74,32 @@ def suggest(name: str, names: Sequence[str]) -> str:
     return f"The nearest to {name!r} is {folded[nearest[0]]!r}." if nearest else ""
 
 
-def encode(frame: pd.DataFrame, columns: Sequence[Column], decimal: str = ".") -> Encoded:
-    """Pick `columns` from `frame` by name, and read each as it was read in training."""
+def encode(
+    frame: pd.DataFrame,
+    columns: Sequence[Column],
+    decimal: str | None = None,
+    verbatim: bool = False,
+) -> Encoded:
+    """Pick `columns` from `frame` by name, and read each as it was read in training.
+
+    A `verbatim` frame holds its file's cells as they were: no parser has emptied or changed any.
+    """
     positions = Header(frame.columns).select([column.name for column in columns])
     values = np.empty((len(frame), len(columns)), order="F")
     unseen = {}
     for index, (column, position) in enumerate(zip(columns, positions, strict=True)):
         cells = frame.iloc[:, position]
-        if column.categories is None:
-            values[:, index] = read_numbers(cells, decimal)
+        if column.categories is not None:
+            values[:, index], names = find_categories(
+                cells, column.categories, column.has_empty, verbatim
+            )
+            if names:
+                unseen[column.name] = names
             continue
-        codes, names = read_names(cells)
-        known = _match(names, column.categories, as_numbers=cells.dtype.kind in "iuf")
-        values[:, index] = np.array([*known, np.nan])[codes]
-        if -1 in known:
-            unseen[column.name] = [n for n, code in zip(names, known, strict=True) if code < 0]
+        values[:, index] = read_numbers(cells, decimal)
+        if column.point_thousands and not decimal and (broken := values[:, index] % 1 > 0).any():
+            raise TableError(
+                f"{locate(cells, broken)} is ambiguous: in training, this column's points marked "
+                "thousands. Write whole numbers, or give search.predict --decimal , to read it so."
+            )
     return Encoded(values, unseen)
-
-
-def _match(names: list[str], categories: Sequence[str], as_numbers: bool) -> list[int]:
-    """Each name's category: its own spelling, else the only one of the same value, else -1."""
-    exact = {category: index for index, category in enumerate(categories)}
-    if all(name in exact for name in names):
-        return [exact[name] for name in names]
-    by_value: dict[str, int] = {}
-    for index, category in enumerate(categories):
-        value = _value(category, as_numbers)
-        by_value[value] = -1 if value in by_value else index
-    return [exact.get(name, by_value.get(_value(name, as_numbers), -1)) for name in names]
-
-
-def _value(name: str, as_numbers: bool) -> str:
-    """What survives a trip through pandas, JSON or a spreadsheet: 1.0 is 1, and TRUE is True.
-
-    The text 01 is not 1, but a cell that arrives as a number has lost its leading zeros.
-    """
-    if as_numbers and NUMBER.fullmatch(name):
-        return str(int(name)) if name.isdigit() else name_of(float(name))
-    return _TRUTH.get(name.lower()) or re.sub(r"^(-?\d+)\.0*$", r"\1", name)

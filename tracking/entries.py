@@ -58,10 +58,11 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "fingerprint": findings.fingerprint,
         "rows": findings.rows,
         "folds": findings.folds,
+        "split": findings.split,
         "seed": findings.seed,
         "scale": findings.scale,
         "metric": findings.metric,
-        "solver": findings.solver,
+        "solver": result.solver,
         "settings": len(result.settings),
     }
     for axis in result.axes:
@@ -78,8 +79,9 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "guess_error": findings.guess_error,
         "failed_settings": float((result.settings["failure"] != "").sum()),
     }
-    if result.test_error is not None:
+    if result.test_error is not None and result.test_balanced_error is not None:
         metrics["test_error"] = result.test_error
+        metrics["test_balanced_error"] = result.test_balanced_error
     for prefix, errors in ("cv_error", result.task_errors), ("test_error", result.test_task_errors):
         metrics |= {task_key(prefix, task): error for task, error in errors.items()}
     return Entry(tags, params, {key: float(value) for key, value in metrics.items()})
@@ -106,7 +108,7 @@ def children(findings: Findings, result: ModelResult, parent_id: str, time: int)
         if row["failure"]:
             tags["m2pi.failure"] = wording.shorten(row["failure"], VALUE_LENGTH)
         params = {key: str(row[name]) for name, key in keys.items()} | _chart_axes(row, result)
-        entry = Entry(tags, params, _metrics(row, result))
+        entry = Entry(tags, params | {"solver": row["solver"]}, _metrics(row, result))
         age = len(TITLES) + (0 if index == result.best else ranks[index])
         runs.append(Child(entry, "FAILED" if row["failure"] else "FINISHED", time - age))
     return runs
@@ -123,7 +125,9 @@ def _metrics(row: Mapping[str, Any], result: ModelResult) -> dict[str, float]:
     return {
         key: value
         for key, value in row.items()
-        if key != "failure" and key not in result.parameters and math.isfinite(value)
+        if key not in ("failure", "solver")
+        and key not in result.parameters
+        and math.isfinite(value)
     }
 
 

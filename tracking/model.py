@@ -1,8 +1,9 @@
 """A model that can be shipped: a table's rows in, the user's own labels out."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,16 @@ from tracking.cells import TableError, listing
 from tracking.columns import Column, Encoded, encode
 
 BATCH_FEATURES = 2_000_000  # rows times features that are expanded at once
+WILD_COLUMNS = 5  # that get a warning each
+
+
+@dataclass(frozen=True)
+class Wild:
+    """A column's cells that lie far outside its training range: the first, and how many."""
+
+    row: object
+    value: float
+    count: int
 
 
 @dataclass(frozen=True)
@@ -47,9 +58,11 @@ class Model:
         scores = self.scores(self._read(frame))
         return scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores
 
-    def encode(self, frame: pd.DataFrame, decimal: str = ".") -> Encoded:
+    def encode(
+        self, frame: pd.DataFrame, decimal: str | None = None, verbatim: bool = False
+    ) -> Encoded:
         """The `inputs` of a table as numbers. An empty task counts as an unseen one."""
-        encoded = encode(frame, self.inputs, decimal)
+        encoded = encode(frame, self.inputs, decimal, verbatim)
         if self.task_column is not None and (empty := np.isnan(encoded.values[:, -1])).any():
             encoded.values[empty, -1] = -1
             encoded.unseen.setdefault(self.task_column, []).append("")
@@ -81,6 +94,28 @@ class Model:
             for column, names in unseen.items()
         ]
 
+    def find_wild(self, values: np.ndarray, rows: Sequence[object]) -> dict[int, Wild]:
+        """By feature, the wild cells among encoded `values`, whose rows are called `rows`."""
+        source = self.preprocessor.source
+        return {
+            feature: Wild(rows[found[0]], values[found[0], source[feature]], len(found))
+            for feature, found in self.preprocessor.wild(values).items()
+        }
+
+    def describe_wild(self, wild: Mapping[int, Wild]) -> list[str]:
+        """Warnings about the first few columns with wild cells."""
+        fitted, messages = self.preprocessor, []
+        for feature, cells in islice(wild.items(), WILD_COLUMNS):
+            others = f", as are {cells.count - 1:,} more of its cells" if cells.count > 1 else ""
+            messages.append(
+                f"row {cells.row}, column {self.columns[fitted.source[feature]].name!r}: "
+                f"{cells.value:g} is far outside the training range of {fitted.least[feature]:g} "
+                f"to {fitted.most[feature]:g}{others}; such a value counts as the nearer end"
+            )
+        if len(wild) > WILD_COLUMNS:
+            messages.append(f"{len(wild) - WILD_COLUMNS:,} more columns have such values")
+        return messages
+
     def _read(self, frame: pd.DataFrame | np.ndarray) -> Encoded:
         if not isinstance(frame, pd.DataFrame):
             names = [column.name for column in self.inputs]
@@ -93,6 +128,7 @@ class Model:
             numbered = [f"x{position}" for position in range(len(names))]
             frame = pd.DataFrame(frame, columns=numbered if set(numbered) == set(names) else names)
         encoded = self.encode(frame)
-        for message in self.describe_unseen(encoded.unseen):
+        wild = self.find_wild(encoded.values, frame.index)
+        for message in [*self.describe_unseen(encoded.unseen), *self.describe_wild(wild)]:
             warnings.warn(message, stacklevel=3)
         return encoded

@@ -12,7 +12,7 @@ from m2pi.preprocessing import Preprocessor
 from tracking.columns import Column
 from tracking.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelError(ValueError):
@@ -37,17 +37,23 @@ def write_model(model: Model, folder: Path) -> None:
 def read_model(folder: Path) -> Model:
     """The inverse of `write_model`. It runs no code from the folder."""
     description = json.loads((folder / "model.json").read_bytes())
-    if (version := description.get("format_version")) != FORMAT_VERSION:
+    if (version := description.get("format_version")) not in (1, FORMAT_VERSION):
         raise ModelError(
-            f"it has format {version}, and this m2pi reads format {FORMAT_VERSION}. Use the m2pi "
+            f"it has format {version}, and this m2pi reads up to {FORMAT_VERSION}. Use the m2pi "
             "that saved it, or mlflow.pyfunc.load_model, which runs the model's own code"
         )
+    preprocessor = _read_arrays(folder / "preprocessor.npz")
+    if version == 1:  # it kept neither the training ranges, nor whether a column had empty cells
+        endless = np.full(len(preprocessor["mean"]), np.inf)
+        preprocessor |= {"least": -endless, "most": endless, "leeway": endless}
+        for column in description["columns"]:
+            column["has_empty"] = True
     return Model(
         columns=tuple(_column(**column) for column in description["columns"]),
         task_column=description["task_column"],
         tasks=tuple(description["tasks"]),
         classes=tuple(description["classes"]),
-        preprocessor=Preprocessor(**_read_arrays(folder / "preprocessor.npz")),
+        preprocessor=Preprocessor(**preprocessor),
         classifier=Classifier.from_arrays(_read_arrays(folder / "classifier.npz")),
     )
 
@@ -64,8 +70,8 @@ def read_saved(folder: Path) -> Model:
         raise ModelError(f"its files are damaged or incomplete ({error})") from None
 
 
-def _column(name: str, categories: list[str] | None) -> Column:
-    return Column(name, None if categories is None else tuple(categories))
+def _column(name: str, categories: list[str] | None, **written: bool) -> Column:
+    return Column(name, None if categories is None else tuple(categories), **written)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

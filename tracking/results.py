@@ -35,8 +35,8 @@ class ModelResult:
     `settings` has a row for each grid point. Its first columns are `parameters`: `sigma` and
     `beta`, then, where the model has them, `gamma`, `gamma_units`, `rho`, one `rho:TASK` for each
     task with an axis of its own, and `transfer`. The others are `cv_error`, `balanced_error`,
-    `fold_1_error` and so on, `gap` (the worst fold's) and `failure`, which is empty unless a fit
-    stopped short, and then the errors are NaN.
+    `fold_1_error` and so on, `gap` (the worst fold's), `failure`, which is empty unless a fit
+    stopped short, and then the errors are NaN, and the `solver` that answered.
     """
 
     name: str  # a key of TITLES
@@ -48,9 +48,15 @@ class ModelResult:
     task_errors: dict[str, float]  # the winner's out-of-fold error on each task
     confusion: np.ndarray  # the winner's out-of-fold counts, (true class, predicted class)
     test_error: float | None
+    test_balanced_error: float | None
     test_task_errors: dict[str, float]
     notes: tuple[str, ...]  # a winner on an edge, a class that is never predicted, and the like
+    solver: str  # who answered its fits and its refit: "clarabel", "smo" or "clarabel+smo"
     model: Model
+
+    def test_figure(self, metric: str) -> float | None:
+        """The error on held-out rows that can stand beside the expected one."""
+        return self.test_balanced_error if metric == "balanced" else self.test_error
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,10 @@ class Findings:
     classes: tuple[str, ...]
     summary: tuple[str, ...]  # how the data was understood
     folds: int
+    split: str  # "random", "runs" or "groups"
     seed: int
     scale: str
     metric: str  # "error" or "balanced"
-    solver: str
     command: str  # repeats the search; holds no password
     guess_error: float  # of always guessing the commonest class, by `metric`
     models: tuple[ModelResult, ...]

@@ -17,6 +17,7 @@ class Layout:
     label: str
     task: str | None
     group: str | None
+    time: str | None
     features: tuple[str, ...]
     privileged: tuple[str, ...]
     pca: bool
@@ -40,6 +41,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
     label = _column(header, "--label", roles.label)
     task = None if roles.task is None else _column(header, "--task", roles.task)
     group = None if roles.group is None else _column(header, "--group", roles.group)
+    time = None if roles.time is None else _column(header, "--time", roles.time)
     privileged = () if pca else _columns(header, "--privileged", roles.privileged)
     ignored = _columns(header, "--ignore", roles.ignore)
 
@@ -47,6 +49,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
         "--label": [label],
         "--task": [task],
         "--group": [] if group == task else [group],  # measures the error at a new task
+        "--time": [] if time in (task, group, *ignored) else [time],
         "--privileged": privileged,
         "--ignore": ignored,
     }
@@ -59,7 +62,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
     if not features:
         raise TableError("every column has another role, so none is left as a feature")
     categorical = frozenset(_columns(header, "--categorical", roles.categorical))
-    return Layout(label, task, group, features, privileged, pca, ignored, categorical)
+    return Layout(label, task, group, time, features, privileged, pca, ignored, categorical)
 
 
 def _as_list(names: Sequence[str]) -> list[str]:

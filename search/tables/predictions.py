@@ -1,6 +1,7 @@
 """Predicts a file a chunk at a time, and writes the result as CSV."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -12,7 +13,7 @@ from search.tables.reader import blaming, read_chunks
 from search.tables.roles import Roles
 from search.tables.stray_rows import blank_rows
 from tracking.cells import listing
-from tracking.model import Model
+from tracking.model import Model, Wild
 from tracking.spreadsheet import as_text
 
 MOST_UNSEEN = 10_000  # names remembered for each column's warning
@@ -26,11 +27,12 @@ def write_predictions(
     header = ["prediction", *(f"score_{label}" for label in model.classes if with_scores)]
     out.write((",".join(map(_cell, header)) + "\n").encode())
     unseen: dict[str, dict[str, None]] = {}
+    wild: dict[int, Wild] = {}
     blank_count, first_blank = 0, None
     void = np.ones(len(model.inputs), dtype=bool)
     with blaming(path):
         for chunk in read_chunks(path, roles):
-            encoded = model.encode(chunk, roles.decimal or ".")
+            encoded = model.encode(chunk, roles.decimal, verbatim=True)
             scores = model.scores(encoded)
             cells = [labels.take(scores.argmax(axis=1))]
             if with_scores:
@@ -41,11 +43,14 @@ def write_predictions(
             for column, names in encoded.unseen.items():
                 if len(unseen.setdefault(column, {})) < MOST_UNSEEN:
                     unseen[column] |= dict.fromkeys(names)
+            for feature, found in model.find_wild(encoded.values, chunk.index).items():
+                first = wild.get(feature, replace(found, count=0))
+                wild[feature] = replace(first, count=first.count + found.count)
             void &= np.isnan(encoded.values).all(axis=0)
             if (blank := blank_rows(chunk)).any():
                 blank_count += blank.sum()
                 first_blank = first_blank or chunk.index[blank.argmax()]
-    warnings = model.describe_unseen(unseen)
+    warnings = [*model.describe_unseen(unseen), *model.describe_wild(wild)]
     if void.any():
         columns = listing(model.inputs[index].name for index in np.flatnonzero(void).tolist())
         warnings.append(f"no row has a value for {columns}, so the training mean stands in")

@@ -12,6 +12,7 @@ class Roles:
     label: str | None = None
     task: str | None = None
     group: str | None = None
+    time: str | None = None
     privileged: Sequence[str] = ()  # names, shell-style patterns, or the one word "pca"
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -28,6 +29,9 @@ def add_role_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--task", metavar="COL", help="each row's task, such as its hospital")
     flags.add_argument(
         "--group", metavar="COL", help="a speaker or patient, kept on one side of every fold"
+    )
+    flags.add_argument(
+        "--time", metavar="COL", help="numbers or dates that order the rows, for folds in runs"
     )
     for flag, text in [
         (
@@ -49,7 +53,10 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
         "--delimiter", metavar="CHAR", help="what separates cells, or tab (default: detected)"
     )
     flags.add_argument(
-        "--decimal", metavar="CHAR", choices=[".", ","], help="the decimal mark (default: .)"
+        "--decimal",
+        metavar="CHAR",
+        choices=[".", ","],
+        help="the decimal mark, . or , (default: .); the other one then marks thousands",
     )
     flags.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: utf-8)")
     flags.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook that has several")

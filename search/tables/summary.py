@@ -8,11 +8,14 @@ import numpy as np
 from m2pi.preprocessing import varying
 from search.dataset import Dataset
 from search.tables.layout import Layout
-from tracking.cells import NO_NUMBER, NUMBER, listing
+from tracking.cells import NUMBER, listing
 from tracking.columns import Column
+from tracking.numbers import UNKNOWN
 
 SHOWN = 12  # names on one line
 FEWEST_COUNTED = 20  # rows in which a run of consecutive numbers is no accident
+WILD_GAP = 6  # times the range of a column's other values
+WILD_SHARE = 0.2  # of a column's cells, at most
 
 
 def describe(dataset: Dataset, layout: Layout) -> Iterator[str]:
@@ -25,6 +28,8 @@ def describe(dataset: Dataset, layout: Layout) -> Iterator[str]:
         yield f"Task: {layout.task}, {_tally(dataset.tasks, train.tasks, 'task', 'tasks')}"
     if dataset.groups is not None:
         yield f"Group: {layout.group}, {_count(int(dataset.groups.max()) + 1, 'group', 'groups')}"
+    if layout.time is not None:
+        yield f"Time: {layout.time}"
     yield f"Features: {_kinds(dataset.columns, train.features)}"
     if train.privileged is not None:
         yield f"Privileged: {_kinds(dataset.privileged_columns, train.privileged)}"
@@ -50,6 +55,36 @@ def column_notes(columns: Sequence[Column], values: np.ndarray) -> Iterator[str]
                 yield f"{columns[index].name!r} counts the rows; if it is an id, --ignore it"
 
 
+def wild_notes(
+    columns: Sequence[Column], values: np.ndarray, rows: Sequence[object]
+) -> Iterator[str]:
+    """Cells that a wide gap parts from the rest of their column, as a typing error or 9999 is."""
+    found = []
+    for column, cells in zip(columns, values.T, strict=True):
+        if column.categories is None and (wild := _wild(np.ascontiguousarray(cells))).any():
+            first, others = int(wild.argmax()), wild.sum() - 1
+            more = f" and {others:,} more" if others else ""
+            found.append(f"{cells[first]:g} in row {rows[first]} of {column.name!r}{more}")
+    if found:
+        yield (
+            f"far from all other values of their column: {_some(found)}. A typing error or a code "
+            "for no value squeezes the others together, so correct or empty it"
+        )
+
+
+def _wild(cells: np.ndarray) -> np.ndarray:
+    ordered = np.sort(cells[~np.isnan(cells)])
+    wild, tail = np.zeros(len(cells), bool), int(WILD_SHARE * len(ordered))
+    if not tail or len(np.unique(ordered[tail:-tail])) < 3:  # such as a rare 1 among zeros
+        return wild
+    for sign, rising in ((1, ordered), (-1, -ordered[::-1])):
+        below, above = rising[-tail - 1 : -1], rising[-tail:]
+        # The rest is measured from inside the other tail, which may be wild too.
+        if (gaps := above - below > WILD_GAP * (below - rising[tail])).any():
+            wild |= sign * cells >= above[gaps.argmax()]
+    return wild
+
+
 def spelling_notes(column: str, names: Sequence[str]) -> Iterator[str]:
     """The first two names in a column that may be one name typed in two ways."""
     seen: dict[str | float, str] = {}
@@ -63,7 +98,7 @@ def spelling_notes(column: str, names: Sequence[str]) -> Iterator[str]:
 
 def marker_notes(column: str, names: Sequence[str]) -> Iterator[str]:
     """Labels, tasks or groups such as NA, which may have been meant as unknown."""
-    if markers := [name for name in names if name.lower() in NO_NUMBER]:
+    if markers := [name for name in names if name.lower() in UNKNOWN]:
         yield f"{listing(markers)} in column {column!r} is kept as a name, not read as empty"
 
 

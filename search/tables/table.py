@@ -1,5 +1,6 @@
 """From a user's file or DataFrame to a Dataset."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,16 @@ from m2pi.preprocessing import varying
 from search.dataset import Dataset, Rows
 from search.tables.kinds import read_column, sorted_names
 from search.tables.layout import Layout, assign_roles
-from search.tables.reader import blaming, read_table
+from search.tables.reader import PARQUET, blaming, read_table
 from search.tables.roles import Roles
+from search.tables.spellings import merge_spellings
 from search.tables.stray_rows import blank_rows, check_no_totals
-from search.tables.summary import column_notes, describe, marker_notes, spelling_notes
+from search.tables.summary import column_notes, describe, marker_notes, spelling_notes, wild_notes
+from search.tables.times import read_times
 from tracking.cells import TableError, listing, name_of, read_names
-from tracking.columns import Column, encode
+from tracking.columns import Column, Header, encode
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")  # as a number is written, and exact in any JSON
 
 
 def load_table(
@@ -24,17 +29,21 @@ def load_table(
 ) -> Dataset:
     """Read and check the training table and any held-out one. Bad input raises InputError."""
     notes: list[str] = []
-    decimal = roles.decimal or "."
+    decimal = roles.decimal
     with blaming("the DataFrame" if isinstance(data, pd.DataFrame) else data):
         frame = _named_columns(_rows(data, roles), notes)
         layout = assign_roles(list(frame.columns), roles)
         name = "DataFrame" if isinstance(data, pd.DataFrame) else Path(data).name
         dataset = _training(name, frame, layout, decimal, notes)
     own_types = (int, float, str) if isinstance(data, pd.DataFrame) else (int, float)
-    dataset = replace(dataset, classes=_own_labels(frame[layout.label], dataset, own_types))
+    classes = _own_labels(frame[layout.label], dataset, own_types)
+    typed = isinstance(data, pd.DataFrame) or Path(data).suffix.lower() in PARQUET
+    numbered = not typed and all(_WHOLE.fullmatch(str(label)) for label in classes)
+    dataset = replace(dataset, classes=classes, numbered=numbered)
     if test is not None:
         with blaming("the test DataFrame" if isinstance(test, pd.DataFrame) else test):
-            held_out = _held_out(_rows(test, roles), dataset, layout.label, decimal, notes)
+            rows, verbatim = _rows(test, roles), not isinstance(test, pd.DataFrame)
+            held_out = _held_out(rows, verbatim, dataset, layout.label, decimal, notes)
         dataset = replace(dataset, test=held_out)
     summary = (*describe(dataset, layout), *(f"Note: {note}" for note in notes))
     return replace(dataset, summary=summary)
@@ -67,7 +76,7 @@ def _named_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _training(
-    name: str, frame: pd.DataFrame, layout: Layout, decimal: str, notes: list[str]
+    name: str, frame: pd.DataFrame, layout: Layout, decimal: str | None, notes: list[str]
 ) -> Dataset:
     def read_role(column: str, role: str) -> tuple[np.ndarray, tuple[str, ...]]:
         codes, names = sorted_names(frame[column])
@@ -79,12 +88,14 @@ def _training(
         columns, values = [], np.empty((len(names), len(frame)))
         for index, name in enumerate(names):
             column, values[index] = read_column(frame[name], name in layout.categorical, decimal)
+            if column.categories and role == "feature" and name not in layout.categorical:
+                column, values[index] = merge_spellings(column, values[index], labels, notes)
             columns.append(column)
             notes.extend(spelling_notes(name, column.categories or ()))
         values = np.ascontiguousarray(values.T)
         if not varying(values).any():
             raise TableError(f"every {role} column is constant or empty: {listing(names)}")
-        notes.extend(column_notes(columns, values))
+        notes.extend([*column_notes(columns, values), *wild_notes(columns, values, frame.index)])
         return tuple(columns), values
 
     labels, label_names = read_role(layout.label, "label")
@@ -94,6 +105,17 @@ def _training(
     groups = None
     if layout.group is not None:
         groups = tasks if layout.group == layout.task else read_role(layout.group, "group")[0]
+        if groups.max() + 1 == len(groups):
+            raise TableError(
+                f"--group {layout.group!r} has another value in every row, so it keeps no rows "
+                "together. Give a column that a subject's rows share, or --ignore this one."
+            )
+    times = None
+    if layout.time is not None:
+        times = read_times(frame[layout.time], decimal)
+        _check_filled(frame, np.isnan(times), layout.time, "time")
+        if times.min() == times.max():
+            raise TableError(f"--time {layout.time!r} is the same in every row, and orders none")
     columns, features = read_space(layout.features, "feature")
     privileged_columns, privileged = tuple[Column, ...](), None
     if layout.privileged:
@@ -110,6 +132,7 @@ def _training(
         privileged_columns=privileged_columns,
         pca=layout.pca,
         groups=groups,
+        times=times,
     )
 
 
@@ -126,15 +149,27 @@ def _own_labels(
 
 
 def _held_out(
-    frame: pd.DataFrame, dataset: Dataset, label: str, decimal: str, notes: list[str]
+    frame: pd.DataFrame,
+    verbatim: bool,
+    dataset: Dataset,
+    label: str,
+    decimal: str | None,
+    notes: list[str],
 ) -> Rows:
     keys = {"label": Column(label, tuple(map(name_of, dataset.classes)))}
     if dataset.task_column is not None:
         keys["task"] = Column(dataset.task_column, dataset.tasks)
-    encoded = encode(frame, [*dataset.columns, *keys.values()], decimal)
+    encoded = encode(frame, [*dataset.columns, *keys.values()], decimal, verbatim)
     features, codes = np.hsplit(encoded.values, [len(dataset.columns)])
-    for (role, column), cells in zip(keys.items(), codes.T, strict=True):
-        _check_filled(frame, np.isnan(cells), column.name, role)
+    header = Header(frame.columns)
+    for (role, column), found in zip(keys.items(), codes.T, strict=True):
+        cells = frame.iloc[:, header.select([column.name])[0]]
+        empty = read_names(cells)[0] < 0
+        # In a DataFrame, an empty cell may be what pandas has made of the name NA.
+        _check_filled(frame, empty & (verbatim | np.isnan(found)), column.name, role)
+        if (markers := np.isnan(found)).any():  # here NA is a name, and an unseen one
+            found[markers] = -1
+            encoded.unseen.setdefault(column.name, []).extend(read_names(cells[markers])[1])
     effects = {label: "count as errors", dataset.task_column: "go to the shared classifier"}
     for name, unseen in encoded.unseen.items():
         notes.append(

@@ -70,7 +70,7 @@ def test_two_classes_give_one_score_that_is_positive_for_the_second(model):
     assert_array_equal(model.decision_function(FRAME) > 0, model.predict(FRAME) == "yes")
 
 
-@pytest.mark.parametrize(("site", "shown"), [("9", "'9'"), ("01", "'01'"), (None, "empty")])
+@pytest.mark.parametrize(("site", "shown"), [("9", "'9'"), ("1a", "'1a'"), (None, "empty")])
 def test_an_unseen_task_goes_to_the_shared_classifier_with_a_warning(model, site, shown):
     with pytest.warns(UserWarning, match=f"'site' holds .*{shown}.*shared"):
         found = model.decision_function(FRAME.assign(site=site))
@@ -88,7 +88,8 @@ def test_an_unseen_category_is_named(model):
     [
         (("01", "02"), [2, 1], [1, 0]),
         (("01", "1"), ["01", "1", "1.0"], [0, 1, 1]),
-        (("01", "001"), [1], [-1]),
+        (("01", "001"), ["1"], [-1]),
+        (("1", "2"), ["01", "2e0"], [0, 1]),
         (("1.0", "2.50"), [1.0, 2.5], [0, 1]),
         (("FALSE", "TRUE"), [True, False], [1, 0]),
         (("False", "True"), [1, 0], [1, 0]),

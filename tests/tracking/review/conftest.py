@@ -36,6 +36,7 @@ def invent_result(name, grid, classes, tasks, failed):
     settings[["fold_1_error", "fold_2_error", "fold_3_error"]] = folds
     settings["gap"] = 1e-3
     settings["failure"] = ["stopped short" if i in failed else "" for i in settings.index]
+    settings["solver"] = "smo"
 
     values = rng.normal(size=(6, 2))
     model = Model(
@@ -56,8 +57,10 @@ def invent_result(name, grid, classes, tasks, failed):
         task_errors={task: rng.uniform(0, 0.3) for task in tasks},
         confusion=20 * np.eye(len(classes), dtype=int) + rng.poisson(0.3, [len(classes)] * 2),
         test_error=0.13,
+        test_balanced_error=0.31,
         test_task_errors={task: rng.uniform(0, 0.3) for task in tasks[1:]},
         notes=(f"The winner never predicts {classes[0]}.",),
+        solver="smo",
         model=model,
     )
 
@@ -74,10 +77,10 @@ def invent_findings(
         classes=classes,
         summary=(f"Tasks: {', '.join(tasks)}",),
         folds=3,
+        split="random",
         seed=7,
         scale="standard",
         metric="error",
-        solver="smo",
         command="python -m search.run --data table.csv",
         guess_error=0.5,
         models=tuple(
