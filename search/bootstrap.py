@@ -18,6 +18,10 @@ SPREAD_RESAMPLES = 40  # a variance needs less precision than the estimate does
 BATCH_CELLS = 2**21
 # Whole-number weights with this sum add up exactly in float32, so a tie is a tie under any BLAS.
 TOTAL_WEIGHT = 2**22
+# Set by simulation through real fits: see `benchmarks/coverage.py`.
+SHARED_TRAINING = 1.25  # the variance is 1 + this × the error times that of independent mistakes
+IN_RUNS = 1.2  # and this much more again, where the folds are cut in runs
+RUN_SHARE = 0.5  # of the features' design effect, the least that the mistakes' is taken to be
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,13 @@ def estimate(
     groups: np.ndarray | None,
     balanced: bool,
     seed: int,
+    run_effect: float | None = None,
 ) -> Estimates:
     """Correct each model's best error for having been picked, and compare the models.
 
     `wrong[model]` marks out-of-fold mistakes, (rows, settings); the first of tied settings wins.
-    Groups, of which there must be two or more, are resampled whole.
+    Groups, of which there must be two or more, are resampled whole. If they are blocks of runs,
+    `run_effect` is the design effect that the features show.
     """
     design = _design(labels if balanced else np.zeros(len(labels)), groups)
     counts = _resample(len(design.shares), seed)
@@ -63,16 +69,19 @@ def estimate(
         winners = _winners(wrong[name], counts, design)
         losses[name] = _left_out_losses(wrong[name], winners, counts, design)
         samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]].astype(np.int8)
-        expected[name] = _interval(losses[name], samples[name], design, least=0.0)
-    differences = tuple(
-        Difference(
-            model,
-            base,
-            _interval(losses[model] - losses[base], samples[model] - samples[base], design, -1.0),
-        )
-        for base, model in combinations(names, 2)
-    )
-    return Estimates(expected, differences)
+        effect = _design_effect(samples[name], design)
+        if run_effect is not None:  # a few runs may all happen to be easy
+            effect = IN_RUNS * max(effect, RUN_SHARE * run_effect)
+        # Each row also trains the other folds' models, which ties its mistakes to theirs.
+        effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean(), 0.5)
+        expected[name] = _interval(losses[name], samples[name], design, effect, least=0.0)
+    differences = []
+    for base, model in combinations(names, 2):
+        gaps = samples[model] - samples[base]
+        effect = _design_effect(gaps, design)
+        found = _interval(losses[model] - losses[base], gaps, design, effect, least=-1.0)
+        differences.append(Difference(model, base, found))
+    return Estimates(expected, tuple(differences))
 
 
 def _design(strata: np.ndarray, groups: np.ndarray | None) -> _Design:
@@ -120,15 +129,18 @@ def _left_out_losses(
     return losses
 
 
-def _interval(losses: np.ndarray, samples: np.ndarray, design: _Design, least: float) -> Estimate:
+def _interval(
+    losses: np.ndarray, samples: np.ndarray, design: _Design, effect: float, least: float
+) -> Estimate:
     """The mean of `losses`, which lie between `least` and 1, with an adjusted Wald interval.
 
     `samples` holds the losses of single winners, (resamples, rows). They set the variance, which
     `losses` would understate, being averages over winners. Imaginary rows, half at each extreme,
-    keep the interval open where nothing varied; most go to the smallest strata.
+    keep the interval open where nothing varied; most go to the smallest strata. It takes `effect`
+    rows to be worth an independent one.
     """
     critical = _student_quantile(1.0 / (design.shares @ design.shares) - 1.0)
-    real = design.sizes / _design_effect(samples, design)
+    real = design.sizes / effect
     imaginary = critical**2 / (1.0 - least) / design.sizes / (1.0 / design.sizes).sum()
     rows = real + imaginary
 

@@ -27,7 +27,9 @@ def conclude(
     dataset, options = plan.dataset, plan.options
     labels, balanced = dataset.train.labels, options.metric == "balanced"
     wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
-    estimates = estimate(wrong, labels, plan.folds.groups, balanced, options.seed)
+    estimates = estimate(
+        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.run_effect
+    )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
     sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)
     if options.shuffle_privileged:

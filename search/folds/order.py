@@ -18,7 +18,7 @@ FARTHEST = 4.0  # standard deviations; no wild cell should decide anything here
 def residuals(features: np.ndarray, is_text: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """The scaled features, less the mean of each row's class and task."""
     points = Preprocessor.fit(features, is_text, standardise=True).transform(features)
-    return _centred(points.astype(np.float32).clip(-FARTHEST, FARTHEST), strata)
+    return centred(points.astype(np.float32).clip(-FARTHEST, FARTHEST), strata)
 
 
 def comes_in_runs(
@@ -35,13 +35,14 @@ def comes_in_runs(
     if keys:
         ranks = pd.DataFrame(features[:, keys]).rank(pct=True).fillna(1.0).to_numpy()
         scaled = residuals(features[:, keys], np.zeros(len(keys), bool), strata)
-        trend = _centred(np.hstack([scaled, ranks, ranks**2]).astype(np.float32), strata)
+        trend = centred(np.hstack([scaled, ranks, ranks**2]).astype(np.float32), strata)
         points -= trend @ np.linalg.lstsq(trend, points, rcond=1e-4)[0]
     ways = [np.zeros_like(labels), labels] + ([tasks, strata] if tasks.any() else [])
     return any(_are_runs(points, strata, within) for within in ways)
 
 
-def _centred(points: np.ndarray, strata: np.ndarray) -> np.ndarray:
+def centred(points: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Subtract each stratum's mean, in place."""
     for rows in filter(len, members_of(strata)):
         points[rows] -= points[rows].mean(axis=0)
     return points
@@ -62,7 +63,7 @@ def _are_runs(points: np.ndarray, strata: np.ndarray, within: np.ndarray) -> boo
         np.mean([_likeness(points, strata, within, lag) for lag in lags])
         for lags in (NEAR_LAGS, FAR_LAGS)
     )
-    return bool(near - far >= WEAK)
+    return bool(near - max(far, 0.0) >= WEAK)
 
 
 def _likeness(points: np.ndarray, strata: np.ndarray, within: np.ndarray, lag: int) -> float:

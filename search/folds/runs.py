@@ -1,4 +1,8 @@
-"""Cut rows that come in runs into folds of consecutive rows, where one run ends if that shows."""
+"""Folds for rows that come in runs.
+
+Where it is plain where each run ends, the runs are dealt as groups are. Otherwise, as in a time
+series, each fold is one stretch of consecutive rows.
+"""
 
 from dataclasses import dataclass
 
@@ -7,12 +11,21 @@ import pandas as pd
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
-from search.folds.deal import members_of
+from search.folds.deal import deal, members_of
+from search.folds.order import centred
 
 SPREAD = 0.6  # the share of the folds that a class or task must reach, to be cut with the others
 FADED = 0.15  # the share of its peak below which the autocovariance counts for nothing
 BLOCK_RUNS = 4  # the least length of a block that is resampled, in runs
 MOST_BLOCKS = 10  # in one fold
+# What makes runs plain. Squared distances, as shares of the mean between any two rows:
+STEP = 0.2  # the most from one row to the next, as a rule
+JUMP = 0.45  # the least across the end of a run
+WITHIN = 0.5  # the most between two rows of one run, on average
+JUMP_STEPS, WITHIN_STEPS = 15, 8  # the same two in typical steps, where that is less
+NESTED = (
+    2.5  # a likeness that lasts for more runs than this shows that they are parts of longer ones
+)
 
 
 @dataclass(frozen=True)
@@ -24,14 +37,22 @@ class Cut:
     design_effect: float  # how many rows are worth one, by the features
 
 
-def cut_runs(points: np.ndarray, labels: np.ndarray, tasks: np.ndarray, folds: int) -> Cut:
-    """The rows are in order, and `points` are their residuals. A fold may be left empty."""
+def cut_runs(
+    points: np.ndarray, labels: np.ndarray, tasks: np.ndarray, folds: int, seed: int | None
+) -> Cut:
+    """The rows are in order, and `points` are their residuals. A fold may be left empty.
+
+    Without a `seed` nothing is dealt, and the folds are stretches.
+    """
     sequences = [
         sequence
         for part in _sequences(np.arange(len(labels)), tasks, folds)
         for sequence in _sequences(part, labels, folds)
     ]
     length, effect = _run_length(points, sequences)
+    runs = None if seed is None else _plain_runs(points, sequences, length)
+    if seed is not None and runs is not None and runs.max() + 1 >= folds:
+        return Cut(deal(runs, labels, tasks, folds, seed), runs, effect)
     of_row, blocks = np.empty_like(labels), np.empty_like(labels)
     typical = sum(len(rows) ** 2 for rows in sequences) // len(labels)
     per_fold = int(np.clip(typical // (folds * BLOCK_RUNS * length), 1, MOST_BLOCKS))
@@ -77,6 +98,32 @@ def _run_length(points: np.ndarray, sequences: list[np.ndarray]) -> tuple[int, f
     return length, max(1 + 2 * float(lagged[:length].sum() / (covariance[0] or 1)), 1.0)
 
 
+def _plain_runs(points: np.ndarray, sequences: list[np.ndarray], length: int) -> np.ndarray | None:
+    """Each row's run, if the rows are near-copies that jump from one level to the next."""
+    order = np.concatenate(sequences)
+    ordered = points[order]
+
+    def distances(lag: int) -> np.ndarray:
+        return ((ordered[lag:] - ordered[:-lag]) ** 2).sum(axis=1)
+
+    apart = 2 * (ordered**2).sum(axis=1).mean()
+    nearest = distances(1)  # for each place between rows, the nearest pair that straddles it
+    if (step := np.median(nearest)) > STEP * apart:
+        return None
+    for lag in range(2, min(4, len(order))):
+        across = distances(lag)
+        for shift in range(lag):
+            part = nearest[shift : shift + len(across)]
+            np.minimum(part, across, out=part)
+    ends = nearest > min(JUMP * apart, JUMP_STEPS * step)
+    ends[np.cumsum([len(rows) for rows in sequences[:-1]], dtype=np.int64) - 1] = True
+    runs = np.append(0, np.cumsum(ends))
+    within = 2 * (centred(ordered, runs) ** 2).sum() / max(len(runs) - runs[-1] - 1, 1)
+    level = within <= min(WITHIN * apart, WITHIN_STEPS * step)
+    whole = length <= NESTED * np.bincount(runs)[runs].mean()
+    return runs[np.argsort(order)] if level and whole else None
+
+
 def _cuts(points: np.ndarray, folds: int, length: int) -> np.ndarray:
     """Where each fold but the first starts: at the greatest change near its even place.
 
@@ -97,6 +144,6 @@ def _cuts(points: np.ndarray, folds: int, length: int) -> np.ndarray:
             after = (sums[end] - sums[near]) / (end - near)[:, None]
             change += ((after - before) ** 2).sum(axis=1) / (1 / (near - start) + 1 / (end - near))
         peaks = change == maximum_filter1d(change, 2 * int(min(length, width) // 4) + 1)
-        nearness = 1 / (1 + ((near - even) / min(length, width / 2)) ** 2)
+        nearness = 1 / (1 + ((near - even) / min(length, width / 3)) ** 2)
         cuts.append(near[np.argmax(peaks * np.sqrt(change) * nearness)])
     return np.sort(cuts)

@@ -11,7 +11,7 @@ from search.errors import InputError
 from search.folds.copies import find_copies, identities, join_groups
 from search.folds.deal import deal, stratify
 from search.folds.order import comes_in_runs, residuals
-from search.folds.runs import cut_runs
+from search.folds.runs import Cut, cut_runs
 from search.options import Options
 from tracking.cells import listing
 
@@ -26,6 +26,7 @@ class Folds:
     count: int
     split: str  # "random", "runs" or "groups"
     groups: np.ndarray | None  # the independent units, where they are not single rows
+    run_effect: float | None  # of rows in runs: how many are worth one, by their features
     notes: tuple[str, ...]
 
 
@@ -45,19 +46,20 @@ def make_folds(dataset: Dataset, options: Options) -> Folds:
     groups, note = _join_copies(dataset, groups, count, options.split_copies)
     notes.append(note)
     if reason := _reason_for_runs(dataset, groups, options.split):
-        of_row, groups = _in_runs(dataset, groups, count)
+        cut = _in_runs(dataset, groups, count, options.seed)
+        of_row, groups, effect = cut.folds, cut.blocks, cut.design_effect
         split, asked, count = "runs", count, int(of_row.max()) + 1
-        fewer = f" (the runs allow {count}, not {asked})" if count < asked else ""
+        fewer = f" (they allow {count} folds, not {asked})" if count < asked else ""
         notes.append(
             f"{reason}, so the folds are cut in runs of consecutive rows{fewer} and the interval "
-            "is wider. If the rows are independent, pass --split random."
+            "is wider."
         )
     else:
         of_row = deal(groups, rows.labels, rows.tasks, count, options.seed)
-        split = "random" if dataset.groups is None else "groups"
+        split, effect = "random" if dataset.groups is None else "groups", None
     notes += [*_scarce_classes(dataset, of_row, count, split), _copies_held_out(dataset)]
-    grouped = groups.max() + 1 < len(groups)
-    return Folds(of_row, count, split, groups if grouped else None, tuple(filter(None, notes)))
+    grouped = groups if groups.max() + 1 < len(groups) else None
+    return Folds(of_row, count, split, grouped, effect, tuple(filter(None, notes)))
 
 
 def _join_copies(
@@ -100,7 +102,7 @@ def _reason_for_runs(dataset: Dataset, groups: np.ndarray, split: str) -> str:
     return "Neighbouring rows are alike, as repeated measures or a time series are" if found else ""
 
 
-def _in_runs(dataset: Dataset, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _in_runs(dataset: Dataset, groups: np.ndarray, count: int, seed: int) -> Cut:
     """Each row's fold and block. A group, or a row with its copies, goes where it first occurs."""
     rows = dataset.train
     times = np.arange(len(groups)) if dataset.times is None else dataset.times
@@ -110,9 +112,12 @@ def _in_runs(dataset: Dataset, groups: np.ndarray, count: int) -> tuple[np.ndarr
     firsts = by_time[np.unique(units[by_time], return_index=True)[1]]
     labels, tasks = rows.labels[firsts], rows.tasks[firsts]
     points = residuals(rows.features[firsts], is_text(dataset.columns), stratify(labels, tasks))
-    cut = cut_runs(points, labels, tasks, count)
+    named = dataset.times is not None or dataset.groups is not None
+    cut = cut_runs(points, labels, tasks, count, None if named else seed)
     folds, blocks = (np.unique(part, return_inverse=True)[1] for part in (cut.folds, cut.blocks))
-    return folds[units], blocks[units]
+    if not folds.any():
+        raise InputError(f"{dataset.name} has too few runs to cut into folds; pass --split random")
+    return Cut(folds[units], blocks[units], cut.design_effect * len(units) / len(firsts))
 
 
 def _scarce_classes(dataset: Dataset, of_row: np.ndarray, folds: int, split: str) -> list[str]:

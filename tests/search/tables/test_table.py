@@ -201,8 +201,8 @@ def test_a_decimal_comma_is_never_guessed(load):
     with pytest.raises(InputError, match=r"'1,234' is not a number.*--decimal ,"):
         load(text, label="y")
     assert_array_equal(load(text, label="y", decimal=",").train.features, [[1.234], [2]])
-    with pytest.raises(InputError, match=r"'1\.234' is not a number"):
-        load(text.replace(",", "."), label="y", decimal=",")
+    with pytest.raises(InputError, match=r"'1\.23' is not a number"):
+        load(text.replace(",234", ".23"), label="y", decimal=",")
 
 
 def test_a_mostly_empty_column_stays_numeric_and_is_pointed_out(load):
