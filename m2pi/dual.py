@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from m2pi.gram import Gram
+from m2pi.jit import njit
 
 SLACK_SHARE = 0.05  # how much of the slack counts towards the scale of the gap
 CORRECTION_SCALE = 0.01  # the least scale of B's gap, in units of γ / Q*_ii
@@ -132,7 +132,7 @@ class Dual:
         return _row_gaps(self.alpha, self.gradient, offset, self.qd, stretch / self.beta, self.y)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _gradient(
     y: np.ndarray, qd: np.ndarray, qu: np.ndarray, beta: float, gamma: float, out: np.ndarray
 ) -> None:
@@ -146,7 +146,7 @@ def _gradient(
             in_b[i] = y[k, i] - per_gamma * qu[k, i]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@njit(nogil=True, fastmath={"reassoc", "contract"})
 def _norm(y: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
     """⟨D, Q D⟩."""
     total = 0.0
@@ -156,7 +156,7 @@ def _norm(y: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _row_gaps(
     alpha: np.ndarray,
     gradient: np.ndarray,

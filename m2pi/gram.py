@@ -1,8 +1,8 @@
 """The matrices Q and Q*, computed a row at a time as the solver asks, within a memory budget."""
 
 import numpy as np
-from numba import njit
 
+from m2pi.jit import njit
 from m2pi.kernels import distance_factors, rbf_in_place
 
 PRODUCT_ROWS = 128  # rows that stay in the cache while each class uses them
@@ -137,7 +137,7 @@ class Gram:
         _store(block, own_first, own_last, self.own_weight[rows], self.slot[rows], self.values)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _store(
     block: np.ndarray,
     own_first: np.ndarray,
@@ -157,7 +157,7 @@ def _store(
                 own[j] *= weight
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(nogil=True, fastmath=True)
 def _add_product(
     values: np.ndarray,
     slot: np.ndarray,

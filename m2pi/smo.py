@@ -1,8 +1,8 @@
 """Solve a subproblem one row at a time: the SMO method that the paper leaves as future work."""
 
 import numpy as np
-from numba import njit
 
+from m2pi.jit import njit
 from m2pi.working_set import Subproblem, line_starts
 
 SKIP = 1.2  # a step that gains less than this many times the last pass's mean is put off
@@ -42,7 +42,7 @@ def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.nd
     return values, passes
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _descend(
     values: np.ndarray,
     gradient: np.ndarray,
@@ -111,7 +111,7 @@ def _descend(
     return passes
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def _relieve(reach: np.ndarray, common: np.ndarray) -> float:
     """Take so much of v² out of each curvature that, on average, what is left matches the rest."""
     share, count = 0.0, 0
@@ -124,7 +124,7 @@ def _relieve(reach: np.ndarray, common: np.ndarray) -> float:
     return relief
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@njit(inline="always", error_model="numpy")
 def _row_step(
     values: np.ndarray,
     row_entries: np.ndarray,
@@ -171,7 +171,7 @@ def _row_step(
     return np.inf if outside else gain / reach
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _axpy(
     factor: float, blocks: np.ndarray, at: int, gradient: np.ndarray, start: int, stop: int
 ) -> None:
@@ -181,7 +181,7 @@ def _axpy(
         gradient[target + j] += scale * blocks[source + j]
 
 
-@njit(cache=True)
+@njit()
 def _rise(
     values: np.ndarray, gradient: np.ndarray, last_values: np.ndarray, last_gradient: np.ndarray
 ) -> float:
@@ -192,13 +192,13 @@ def _rise(
     return rise
 
 
-@njit(cache=True)
+@njit()
 def _push(now: np.ndarray, last: np.ndarray, momentum: float) -> None:
     for i in range(len(now)):
         now[i], last[i] = now[i] + momentum * (now[i] - last[i]), now[i]
 
 
-@njit(cache=True)
+@njit()
 def _shuffle(order: np.ndarray, seed: int) -> None:
     """A repeatable shuffle, by a linear congruential generator that shares no state."""
     state = np.uint64(seed)
@@ -208,7 +208,7 @@ def _shuffle(order: np.ndarray, seed: int) -> None:
         order[i], order[j] = order[j], order[i]
 
 
-@njit(cache=True)
+@njit()
 def _gap(
     values: np.ndarray,
     gradient: np.ndarray,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from m2pi.dual import Dual, Gap
+from m2pi.jit import njit
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
 NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
@@ -104,7 +104,7 @@ def _candidates(dual: Dual, violation: np.ndarray, in_use: np.ndarray, rounds: i
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _violations(alpha: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row: its steepest entry in use less its flattest entry, and its entries in use."""
     rows = alpha.shape[1]
@@ -120,7 +120,7 @@ def _violations(alpha: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np
     return most, in_use
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _choose(
     alpha: np.ndarray,
     gradient: np.ndarray,
@@ -173,7 +173,7 @@ def _choose(
     return chosen
 
 
-@njit(cache=True)
+@njit()
 def line_starts(class_starts: np.ndarray) -> np.ndarray:
     """Where each entry's line of its H_k starts among the flattened blocks."""
     starts, at = np.empty(class_starts[-1], np.int64), 0
@@ -184,7 +184,7 @@ def line_starts(class_starts: np.ndarray) -> np.ndarray:
     return starts
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _write_q(
     values: np.ndarray,
     slot: np.ndarray,
@@ -218,7 +218,7 @@ def _write_q(
             target[np.uint64(j)] = 0.0
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _add_q_star(
     values: np.ndarray,
     slot: np.ndarray,
