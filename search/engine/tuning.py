@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
-from ray.exceptions import RayActorError
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.execution.tune_controller import TuneController
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -30,6 +30,7 @@ RETRIES = 5  # of a trial whose worker or node is lost
 DEMAND = 256  # trials that wait on a cluster at once, which is what its autoscaler sees
 NOTICE_SECONDS = 10  # without a running trial, before saying why
 PATIENCE_SECONDS = 900  # for a node that could hold a trial
+FEWER = "A smaller --cpus runs fewer trials at once."
 SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -64,6 +65,10 @@ class Stop(BaseException):
     """Leaves Tune at once. After an Exception it would wait for its workers, or try again."""
 
 
+class OutOfMemory(RayActorError):
+    """A worker that Ray killed for memory, as the lost worker that Tune knows how to replace."""
+
+
 class Collector(tune.Callback):
     """Hands on each result as it arrives. Stops Tune after the last, or if no more can come."""
 
@@ -96,11 +101,18 @@ class Collector(tune.Callback):
     def on_failure(self, trial: Any, error: Exception) -> None:
         """A lost worker is Ray's to retry. An error that every worker raises is not worth it."""
         self.cause, self.checked = _cause(error), time.monotonic()
-        lost = isinstance(error, RayActorError) and not error.actor_init_failed
+        starved = isinstance(error, OutOfMemory | OutOfMemoryError)
+        lost = starved or (isinstance(error, RayActorError) and not error.actor_init_failed)
+        if starved:
+            self.cause = f"they run out of memory. {FEWER}"
+        elif lost:  # the system's own killer leaves no cause
+            self.cause = f"{self.cause.rstrip('.')}. Was memory short? {FEWER}"
         self.faults += not lost
         if self.faults > RETRIES or trial.num_failures >= RETRIES:
             self._give_up(SearchError(f"trials keep failing on Ray's workers: {self.cause}"))
-        if lost:
+        if starved:
+            self._say(f"A worker ran out of memory. Ray will run its trial again. {FEWER}")
+        elif lost:
             self._say("A worker was lost. Ray will run its trial again.")
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
@@ -193,6 +205,13 @@ def _lean_controller(collector: Collector) -> Iterator[None]:
             # Tune's own gives workers a runtime environment, with the driver's AWS keys in it.
             # That needs an agent, and rules out the processes that Ray has started in advance.
             self._class_cache: Any = SimpleNamespace(get=cache(ray.remote))
+            # Tune gives up the whole run at an error that is neither an actor's nor a task's.
+            manager: Any = self._actor_manager
+            task_failed = manager._actor_task_failed
+            manager._actor_task_failed = lambda tracked_actor_task, exception: task_failed(
+                tracked_actor_task,
+                OutOfMemory() if isinstance(exception, OutOfMemoryError) else exception,
+            )
 
         def checkpoint(self, force: bool = False, wait: bool = False) -> None:
             """The journal keeps finished trials. Tune forces a checkpoint when it is through."""

@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from search.memory import available
+
 
 def is_loopback(address):
     return ipaddress.ip_address(address.ip.removeprefix("::ffff:")).is_loopback
@@ -93,6 +95,48 @@ assert state() == before, set(state()[0].items()) ^ set(before[0].items())
 def test_one_process_can_search_again_after_a_search_an_interrupt_and_a_failure(lab):
     out, _ = lab.finish(lab.start("-c", SESSION))
     assert not out
+
+
+GREEDY = """
+import os, pathlib, time, pytest
+from ray._common.utils import get_system_memory
+from ray._private.utils import estimate_available_memory
+from search.engine import tuning
+from search.engine.connection import connect
+from search.errors import SearchError
+
+class Greedy(tuning.Worker):
+    def step(self):
+        if meals := list(self.material.iterdir()):
+            meals[0].unlink()
+            eaten = [time.sleep(0.02) or b"x" * 2**26 for _ in range(112)]
+        return {"position": self.config["position"], "result": b"", "done": True}
+
+def run(kills):
+    folder, results = pathlib.Path(f"meals{kills}").absolute(), {}
+    folder.mkdir()
+    for meal in range(kills):
+        (folder / str(meal)).touch()
+    tuning.run_trials(folder, {0: None}, None, 2**20, 1, results.__setitem__)
+    return results
+
+# Ray's own monitor kills the worker, once 3 GiB more are in use than now.
+total = get_system_memory()
+limit = total - estimate_available_memory() + 3 * 2**30
+os.environ |= {"RAY_memory_usage_threshold": str(limit / total), "RAY_min_memory_free_bytes": "-1"}
+tuning.Worker, tuning.RETRIES = Greedy, 1
+with connect(None, 1):
+    assert run(1) == {0: b""}
+    with pytest.raises(SearchError, match="run out of memory.*--cpus"):
+        run(2)
+"""
+
+
+@pytest.mark.skipif(available() < 16 * 2**30, reason="needs spare memory")
+def test_a_worker_killed_for_memory_is_replaced_and_fewer_cpus_are_advised(lab):
+    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # as the script imports Ray first
+    _, err = lab.finish(lab.start("-c", GREEDY, env=loopback))
+    assert re.match(r"A worker ran out of memory. Ray will run its trial again.*--cpus", err)
 
 
 @pytest.mark.parametrize(
