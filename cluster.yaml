@@ -47,8 +47,12 @@ file_mounts:
   ~/checkout/README.md: README.md
 rsync_exclude: ["__pycache__"]
 
+# At first boot, the machine's own set-up may still hold the package database's lock.
 initialization_commands:
-  - sudo dnf install --assumeyes python3.11
+  - >-
+    for pause in 0 5 15 30 60 120; do
+    sleep $pause; sudo dnf install --assumeyes python3.11 && break;
+    done
 
 setup_commands:
   - python3.11 -m venv ~/venv

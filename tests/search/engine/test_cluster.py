@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -191,6 +192,15 @@ def test_rays_validator_accepts_cluster_yaml(config):
 
     validate_config(config)
     assert all((CHECKOUT / source).exists() for source in config["file_mounts"].values())
+
+
+@pytest.mark.parametrize(("failures", "succeeds"), [(0, True), (3, True), (99, False)])
+def test_cluster_yaml_retries_dnf_and_fails_if_it_never_works(config, failures, succeeds):
+    (command,) = config["initialization_commands"]
+    stand_ins = f"sleep() {{ :; }}; sudo() {{ echo $1; ((++calls > {failures})); }}"
+    done = subprocess.run(["bash", "-c", f"{stand_ins}; ({command})"], capture_output=True)
+    assert (done.returncode == 0) == succeeds
+    assert done.stdout.split() == [b"dnf"] * min(failures + 1, 6)
 
 
 def test_cluster_yaml_scales_to_zero_opens_no_port_and_installs_the_pins(config):
