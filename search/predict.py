@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from search.cli import abandon_output
 from search.errors import InputError
 from search.tables.roles import Roles, add_file_flags
-from tracking.store import CLIENT_SETTINGS, TrackingError, redact, reporting, resolve_uri
+from tracking.store import TrackingError, redact, reporting, resolve_uri
 
 if TYPE_CHECKING:
     from tracking.model import Model
@@ -88,7 +88,6 @@ def _open_model(uri: str, tracking_uri: str) -> "Model":
 
     from tracking.saved import load_model
 
-    os.environ.update(CLIENT_SETTINGS | os.environ)
     with reporting(f"load {redact(uri)} from", tracking_uri):
         return load_model(uri, tracking_uri)
 

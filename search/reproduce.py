@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         dataset = load(arguments.data, None, Options(data_dir=arguments.data_dir))
         store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}")
-        print(*dataset.summary, sep="\n", file=sys.stderr)
+        print(*dataset.summary, *store.notes, sep="\n", file=sys.stderr)
         reproduction = reproduce(dataset, PROTOCOLS[arguments.data], store)
         show(markdown(reproduction))
         figure = record_reproduction(store, reproduction)

@@ -146,7 +146,7 @@ def on(name, command):
 
 def outcome(printed):
     (model,) = json.loads(printed)["models"].values()
-    return {key: model[key] for key in COMPARED}, model["reused_trials"]
+    return {key: model[key] for key in COMPARED}
 
 
 def rehearse():
@@ -165,11 +165,11 @@ def rehearse():
 
     os.chdir(CHECKOUT)  # where the launcher looks for the mounts
     sh(f"ray exec {CONFIG} 'cd results && {SEARCH} --address auto > exec.json'", 1200)
-    on_cluster, _ = outcome(on("head", "cat results/exec.json"))
+    on_cluster = outcome(on("head", "cat results/exec.json"))
     job = f"cd ~/results && {SEARCH} --address auto > job.json"
     submit = f"ray job submit --address http://127.0.0.1:8265 -- bash -c {shlex.quote(job)}"
     sh(f"ray exec {CONFIG} {shlex.quote(submit)}", 1200)
-    as_job, _ = outcome(on("head", "cat results/job.json"))
+    as_job = outcome(on("head", "cat results/job.json"))
     check("ray exec and ray job submit give the same result", as_job == on_cluster)
     for name in ("worker1", "worker2"):
         ran = on(name, "find /tmp/ray -type d -path '*working_dirs/Worker_*' | wc -l")
@@ -179,9 +179,12 @@ def rehearse():
     sh(f"ray down --yes {CONFIG}")
     check("ray down stops the head", not on("head", "grep -lx raylet /proc/*/comm || true"))
 
-    at_home, reused = outcome(sh(f"cd {STAGE}/results && {SEARCH} --resume --experiment home"))
-    check(f"--resume records the {reused} trials brought home", reused and at_home == on_cluster)
-    embedded, _ = outcome(sh(f"cd {HOME} && {SEARCH}"))
+    (found,) = json.loads((STAGE / "results/exec.json").read_text())["models"].values()
+    pixels = ",".join(f"pixel_{row}_{column}" for row in range(8) for column in range(8))
+    (STAGE / "new.csv").write_text(f"{pixels},task\n{'0,' * 64}noisy\n")
+    answer = sh(f"cd {STAGE}/results && python -m search.predict {found['model_uri']} ../new.csv")
+    check("the model that was brought home predicts", len(answer.splitlines()) == 2)
+    embedded = outcome(sh(f"cd {HOME} && {SEARCH}"))
     print(f"cluster:  {on_cluster}\nembedded: {embedded}")
     check("an embedded search gives the same result", embedded == on_cluster)
 

@@ -1,21 +1,41 @@
 """Direct access to a SQL store, through MLflow's private names."""
 
 import os
+import shlex
+import sqlite3
+import time
 import uuid
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
+import mlflow
 import sqlalchemy
+from alembic.script import ScriptDirectory
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import RunInfo
 from mlflow.store.db import utils as schema
+from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Registry
 from mlflow.store.tracking.dbmodels import models
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from mlflow.utils.uri import append_to_uri_path
 
 from tracking.entries import Child
+from tracking.store import hide_password, refusal
 
 RUNS_PER_STATEMENT = 1000
+RECORD_TABLES = (
+    models.SqlRun,
+    models.SqlTag,
+    models.SqlParam,
+    models.SqlMetric,
+    models.SqlLatestMetric,
+    models.SqlInput,
+    models.SqlLoggedModel,
+    models.SqlLoggedModelParam,
+)
 
 
 def sqlite_file(uri: str) -> Path | None:
@@ -26,6 +46,16 @@ def sqlite_file(uri: str) -> Path | None:
     if name in (None, "", ":memory:"):
         raise ValueError("it names no file")
     return Path(str(name)).absolute()
+
+
+def sqlite_uri(file: Path) -> str:
+    """The inverse of `sqlite_file`."""
+    return sqlalchemy.URL.create("sqlite", database=str(file)).render_as_string()
+
+
+def files_beside(file: Path) -> Path:
+    """Where a SQLite store keeps its reports and models."""
+    return file.parent.resolve() / "mlruns"
 
 
 def anchored(uri: str) -> str:
@@ -43,30 +73,84 @@ def create(file: Path) -> None:
     """
     if file.exists() and file.stat().st_size:
         return
-    engine = sqlalchemy.create_engine("sqlite://")
-    schema._initialize_tables(engine)
-    with engine.connect() as connection:
-        image = connection.connection.serialize()
-    engine.dispose()
+    with closing(sqlite3.connect(":memory:")) as image:
+        engine = sqlalchemy.create_engine("sqlite://", creator=lambda: image)
+        schema._initialize_tables(engine)
+        with engine.begin() as connection:  # MLflow would put this one in the working folder
+            now = int(time.time() * 1000)
+            connection.execute(
+                models.SqlExperiment.__table__.insert().values(
+                    experiment_id=0,
+                    name="Default",
+                    artifact_location=(files_beside(file) / "0").as_uri(),
+                    creation_time=now,
+                    last_update_time=now,
+                )
+            )
 
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{file}.lock"):
-        if not (file.exists() and file.stat().st_size):
-            with open(f"{file}.new", "wb") as draft:
-                draft.write(image)
-                draft.flush()
-                os.fsync(draft.fileno())
-            os.replace(draft.name, file)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{file}.lock"):
+            if not (file.exists() and file.stat().st_size):
+                draft = Path(f"{file}.new")
+                draft.unlink(missing_ok=True)
+                with closing(sqlite3.connect(draft)) as target:
+                    image.backup(target)
+                os.replace(draft, file)
 
 
 def check(uri: str) -> None:
-    """Connect once, and refuse an older store, which MLflow would migrate without asking."""
-    engine = schema.create_sqlalchemy_engine(uri)
+    """Connect once, and refuse another version's store, which MLflow might migrate unasked."""
     try:
-        if schema._has_mlflow_tables(engine):
-            schema._verify_schema(engine)
+        engine = schema.create_sqlalchemy_engine(uri)
+    except ModuleNotFoundError as error:
+        driver = "'.[postgres]' in m2pi's folder" if error.name == "psycopg" else error.name
+        raise refusal("open", uri, f"its driver is missing. Run pip install {driver}") from None
+    try:
+        if not schema._has_mlflow_tables(engine):
+            return
+        version = schema._get_schema_version(engine)
     finally:
         engine.dispose()
+    scripts = ScriptDirectory.from_config(schema._get_alembic_config(""))
+    if version == scripts.get_current_head():
+        return
+    store = shlex.quote(hide_password(uri))
+    if version is None or version in {script.revision for script in scripts.walk_revisions()}:
+        reason = f"an older MLflow made it. Back it up, and run: mlflow db upgrade {store}"
+    else:
+        reason = (
+            f"an MLflow newer than m2pi's {mlflow.__version__} made it. Give another "
+            "--tracking-uri: a new database, or the address of a server that the newer MLflow "
+            f"runs with: mlflow server --backend-store-uri {store}"
+        )
+    raise refusal("open", uri, reason)
+
+
+def disconnect(uri: str) -> None:
+    """Close the connections that MLflow keeps. They stay with a file that is moved or deleted."""
+    for kind in (SqlAlchemyStore, Registry):
+        if engine := kind._engine_map.get(uri):
+            engine.dispose()
+
+
+def forget_locations() -> None:
+    """MLflow remembers where each run's files are by its id, which a copy of a store shares."""
+    _artifact_repos_cache.clear()
+
+
+def try_writing(client: MlflowClient, location: str) -> None:
+    """Use each right that a record needs, in a transaction that is rolled back."""
+    with client._tracking_client.store.ManagedSessionMaker(read_only=False) as session:
+        for table in (model.__table__ for model in RECORD_TABLES):
+            column, never = table.columns[0], sqlalchemy.false()
+            nothing = sqlalchemy.select(column).where(never)
+            session.execute(table.insert().from_select([column], nothing, include_defaults=False))
+            session.execute(table.update().where(never).values({column: column}))
+        # Only a real row needs SQLite's journal, or finds a location too long for its column.
+        run = uuid.uuid4().hex
+        row = {"run_uuid": run, "artifact_uri": append_to_uri_path(location, run, "artifacts")}
+        session.execute(models.SqlRun.__table__.insert(), row)
+        session.rollback()
 
 
 def insert_children(client: MlflowClient, parent: RunInfo, children: Sequence[Child]) -> None:

@@ -13,9 +13,11 @@ from tracking.bundle import ENTRY, write_bundle
 from tracking.database import sqlite_file
 from tracking.model import Model
 from tracking.model_files import ModelError, read_saved, write_model
-from tracking.store import connect
+from tracking.quiet import quietly
+from tracking.store import reading
 
 NAME = "model"
+IN_STORE = ("models:/", "runs:/")
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
@@ -59,23 +61,28 @@ def load_model(uri: str, tracking_uri: str) -> Model:
     """The model at a `models:/` or `runs:/` URI, or in a folder. None of its code is run."""
     if Path(uri).is_dir():
         return read_saved(Path(uri))
-    with TemporaryDirectory() as scratch:
+    with quietly(), TemporaryDirectory() as scratch:
+        if uri.startswith(IN_STORE):
+            _check_exists(tracking_uri)
+            with reading(tracking_uri) as current:
+                uri = _location(MlflowClient(current, registry_uri=current), uri)
         folder = mlflow.artifacts.download_artifacts(
-            _location(uri, tracking_uri), dst_path=scratch, tracking_uri=tracking_uri
+            uri, dst_path=scratch, tracking_uri=tracking_uri
         )
         return read_saved(Path(folder))
 
 
-def _location(uri: str, tracking_uri: str) -> str:
-    """Where a model's files lie. MLflow itself would ask the global store, and create it."""
-    if not uri.startswith(("models:/", "runs:/")):
-        return uri
+def _check_exists(tracking_uri: str) -> None:
     if (file := sqlite_file(tracking_uri)) and not (file.is_file() and file.stat().st_size):
         raise ModelError(
             f"there is no store at {file}. Work in the search's folder, or give its --tracking-uri"
         )
-    connect(tracking_uri)  # fails promptly if the store does not answer
-    client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
+
+
+def _location(client: MlflowClient, uri: str) -> str:
+    """Where a model's files lie. MLflow itself would ask the global store, and create it."""
+    if not uri.startswith(IN_STORE):
+        return uri
     if uri.startswith("runs:/"):
         run = client.get_run(uri.removeprefix("runs:").strip("/").partition("/")[0])
         if (logged := _model_of(client, run)) is None:
@@ -84,4 +91,4 @@ def _location(uri: str, tracking_uri: str) -> str:
     found = get_model_name_and_version(client, uri)
     if len(found) == 1:
         return client.get_logged_model(found[0]).artifact_location
-    return _location(client.get_model_version_download_uri(*found), tracking_uri)
+    return _location(client, client.get_model_version_download_uri(*found))

@@ -1,6 +1,5 @@
 """Finding and opening the tracking store. MLflow is imported only when one is opened."""
 
-import logging
 import os
 import re
 import shlex
@@ -11,7 +10,7 @@ from dataclasses import dataclass, field
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from tracking.views import experiment_tags
+from tracking.quiet import quietly
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -19,16 +18,10 @@ if TYPE_CHECKING:
 DEFAULT_URI = "sqlite:///mlflow.db"
 DEFAULT_EXPERIMENT = "m2pi"
 FIRST_ANSWER_SECONDS = 8
-
-# MLflow's own defaults retry for minutes, and print links among the results.
-CLIENT_SETTINGS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
+OR_ELSEWHERE = "or give another --tracking-uri"
 
 _BEFORE_HOST = re.compile(r"(://[^/:\s]*:)(\S+)(?=@)")
+_PASSWORD = re.compile(r"[^/]*://[^/:]*:(.+)@")
 _IN_QUERY = re.compile(r"((?:[?&;]|%3B)(?:password|passwd|pwd)(?:=|%3D))([^&;\s]+)", re.IGNORECASE)
 
 
@@ -38,11 +31,12 @@ class TrackingError(RuntimeError):
 
 @dataclass(frozen=True)
 class Store:
-    """An experiment in a store that has answered. `uri` works from any folder."""
+    """An experiment in a store that can be written. `uri` works from any folder."""
 
     uri: str = field(repr=False)  # may hold a password
     experiment: str
     experiment_id: str
+    notes: tuple[str, ...]  # for the user, before any trial
 
 
 def resolve_uri(uri: str | None) -> str:
@@ -55,64 +49,62 @@ def redact(text: str) -> str:
     return _IN_QUERY.sub(r"\1***", _BEFORE_HOST.sub(r"\1***", text))
 
 
+def hide_password(uri: str) -> str:
+    """Like `redact`, for one whole URI, whose password may then hold a space."""
+    if password := _PASSWORD.match(uri):
+        uri = uri[: password.start(1)] + "***" + uri[password.end(1) :]
+    return redact(uri)
+
+
 def is_database(uri: str) -> bool:
     """Whether MLflow reaches this store through SQL rather than through a server."""
     return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", uri) is not None
 
 
 def open_store(uri: str | None, experiment: str) -> Store:
-    """Open the store, creating the experiment, and a SQLite database, if they are new."""
-    from mlflow.exceptions import MlflowException
+    """Open the store for a record, creating the experiment, and a SQLite database, if new."""
+    from tracking import database, experiments
 
-    from tracking import database
-
-    _quieten()
     uri = resolve_uri(uri)
     with reporting("open", uri):
-        artifacts = None
         if file := database.sqlite_file(uri):
             uri = database.anchored(uri)
-            database.create(file)
-            artifacts = (file.parent / "mlruns").as_uri()
+            with reporting("create", uri, f"Make its folder writable, {OR_ELSEWHERE}"):
+                database.create(file)
         client = connect(uri)
-        if client.get_experiment_by_name(experiment) is None:
-            try:
-                client.create_experiment(experiment, artifacts, experiment_tags())
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
-                    raise
-        found = client.get_experiment_by_name(experiment)
-    assert found is not None
-    if found.lifecycle_stage != "active":
-        raise TrackingError(
-            f"The experiment {experiment!r} was deleted from {redact(uri)}. Name another with "
-            f"--experiment, or run: mlflow experiments restore -x {found.experiment_id}"
-        )
-    return Store(uri, experiment, found.experiment_id)
+    with reporting("write to", uri):
+        found = experiments.prepare(client, experiment)
+        return Store(uri, experiment, found.experiment_id, experiments.notes(found, file))
+
+
+@contextmanager
+def reading(uri: str) -> Iterator[str]:
+    """A URI at which the store can be read for the length of the block, wherever it now lies."""
+    from tracking import database, folder
+
+    uri = database.anchored(uri)
+    connect(uri)
+    if file := database.sqlite_file(uri):
+        with folder.followed(file) as current:
+            yield uri if current == file else database.sqlite_uri(current)
+    else:
+        yield uri
 
 
 def connect(uri: str) -> "MlflowClient":
-    """A quiet client of a store that answers."""
+    """A client of a store that answers."""
     from mlflow import MlflowClient
 
     from tracking import database
 
-    _quieten()
     if is_database(uri):
+        database.disconnect(uri)
         _promptly(lambda: database.check(uri))
     elif re.match(r"databricks|[\w+.-]{2,}:(?<!file:)", uri):
         _promptly(lambda: MlflowClient(uri).search_experiments(max_results=1))
     else:
         raise ValueError(f"it is neither a database nor a server; try {DEFAULT_URI} or http://HOST")
     return MlflowClient(uri)
-
-
-def _quieten() -> None:
-    """Call after MLflow's import, which sets the loggers' levels."""
-    for name, value in CLIENT_SETTINGS.items():
-        os.environ.setdefault(name, value)
-    for name in ("mlflow", "alembic"):  # their errors reach us as exceptions too
-        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _promptly(call: Callable[[], object]) -> None:
@@ -134,20 +126,26 @@ def _promptly(call: Callable[[], object]) -> None:
 
 
 @contextmanager
-def reporting(action: str, uri: str) -> Iterator[None]:
-    """Turn whatever MLflow, a driver or the disk raises into one line that holds no password."""
+def reporting(action: str, uri: str, remedy: str = "") -> Iterator[None]:
+    """Keep MLflow quiet, and turn whatever is raised into one line that holds no password."""
     try:
-        yield
+        with quietly():
+            yield
     except TrackingError:
         raise
     except Exception as error:
-        reason, shown = redact(_reason(error)), redact(uri)
+        reason = redact(_reason(error))
         # A password with a space, / or @ in it is split by parsers, which then quote the pieces.
-        if password := re.match(r"[^/]*://[^/:]*:(.+)@", uri):
-            shown = redact(uri[: password.start(1)] + "***" + uri[password.end(1) :])
+        if password := _PASSWORD.match(uri):
             for piece in filter(None, re.split(r"[\s/@?#:]", password[1])):
                 reason = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", reason)
-        raise TrackingError(f"Cannot {action} the tracking store {shown}: {reason}") from None
+        reason = f"{reason.rstrip('.')}. {remedy}" if remedy else reason
+        raise refusal(action, uri, reason) from None
+
+
+def refusal(action: str, uri: str, reason: str) -> TrackingError:
+    """The error to raise, for a `reason` that holds no password."""
+    return TrackingError(f"Cannot {action} the tracking store {hide_password(uri)}: {reason}")
 
 
 def _reason(error: BaseException) -> str:

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracking import store
@@ -45,6 +46,8 @@ def main() -> int:
 
 def review(uri: str, experiment: str | None, port: int) -> None:
     """Serve a database until interrupted. A server has a UI already, which is pointed to."""
+    from mlflow import MlflowClient
+
     from tracking import database
 
     with store.reporting("open", uri):
@@ -55,17 +58,22 @@ def review(uri: str, experiment: str | None, port: int) -> None:
             )
         if not store.is_database(uri) and not uri.startswith(("http://", "https://")):
             raise ValueError("only a database or an http(s) server can be shown")
-        page = _runs_page(_experiment(store.connect(uri), experiment))
-    if not store.is_database(uri):
-        scheme, _, rest = uri.partition("://")
-        print(f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}/{page}")
-        return
+        with store.reading(uri) as current:
+            page = _runs_page(_experiment(MlflowClient(current), experiment))
+            if store.is_database(uri):
+                files = database.files_beside(file) if file else Path("mlruns").absolute()
+                _serve(current, files, _listen(port), page)
+            else:
+                scheme, _, rest = uri.partition("://")
+                print(f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}/{page}")
+
+
+def _listen(port: int) -> socket.socket:
     try:
-        listener = socket.create_server((HOST, port))
+        return socket.create_server((HOST, port))
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise TrackingError(f"Cannot use port {port}: {reason}. Choose one with --port.") from None
-    _serve(uri, listener, page)
 
 
 def _runs_page(experiment: "Experiment") -> str:
@@ -88,13 +96,13 @@ def _experiment(client: "MlflowClient", name: str | None) -> "Experiment":
     return client.get_experiment(newest[0].info.experiment_id)
 
 
-def _serve(uri: str, listener: socket.socket, page: str) -> None:
+def _serve(uri: str, files: Path, listener: socket.socket, page: str) -> None:
     """Run the app of `mlflow server` in this process, so that nothing can outlive the command."""
     import uvicorn
     from mlflow.server import constants
 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = os.path.abspath("mlruns")
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = files.as_uri()
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     with warnings.catch_warnings(action="ignore"):  # MLflow's use of a deprecated module
         from mlflow.server.fastapi_app import app

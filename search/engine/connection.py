@@ -40,6 +40,8 @@ def connect(address: str | None, cpus: int | None, memory: int = 0) -> Iterator[
 
         from search.engine.embedded import embedded
 
+        logger = logging.getLogger("ray")
+        stack.callback(logger.setLevel, logger.level)  # `ray.init` sets it for good
         # The listener would print each lost worker's details on standard output, among the results.
         with warnings.catch_warnings(action="ignore"), patch(ERROR_LISTENER):
             stack.enter_context(_joined(address) if address else embedded(cpus, memory, OPTIONS))

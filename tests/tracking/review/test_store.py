@@ -1,3 +1,5 @@
+import logging
+import os
 import shlex
 import socket
 import sqlite3
@@ -5,11 +7,17 @@ import subprocess
 import sys
 import traceback
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import pytest
+import sqlalchemy
+from alembic import command
 from mlflow import MlflowClient
+from mlflow.store.db import utils as schema
 
 from tracking import store as stores
+from tracking.quiet import quietly
 from tracking.store import TrackingError, open_store, redact, resolve_uri, ui_command
 
 
@@ -70,19 +78,71 @@ def test_what_is_no_store_is_refused(uri, reason, tmp_path, monkeypatch):
         open_store(uri, "m2pi")
 
 
-def test_an_older_database_is_not_migrated_unasked(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-        connection.execute("CREATE TABLE experiments (experiment_id INTEGER)")
-    before = (tmp_path / "old.db").read_bytes()
-    with pytest.raises(TrackingError, match="mlflow db upgrade"):
-        open_store(f"sqlite:///{tmp_path}/old.db", "m2pi")
-    assert (tmp_path / "old.db").read_bytes() == before
+def take_advice(error, folder):
+    """Run the command that a message ends with."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    advice = str(error).rpartition("run: ")[2]
+    subprocess.run(advice, shell=True, check=True, cwd=folder, env=os.environ | {"PATH": path})
 
 
-def test_a_deleted_experiment_is_named_with_the_remedy(store):
+def test_an_older_database_is_migrated_only_by_the_advised_command(tmp_path):
+    file = tmp_path / "an old.db"
+    uri = f"sqlite:///{file}"
+    engine = sqlalchemy.create_engine(uri)
+    schema.InitialBase.metadata.create_all(engine)
+    with engine.begin() as connection:
+        config = schema._get_alembic_config(uri)
+        config.attributes["connection"] = connection
+        command.upgrade(config, "+10")
+    engine.dispose()
+    before = file.read_bytes()
+    with pytest.raises(TrackingError, match="older MLflow") as caught:
+        open_store(uri, "m2pi")
+    assert file.read_bytes() == before
+    take_advice(caught.value, tmp_path)
+    open_store(uri, "m2pi")
+
+
+def test_a_newer_database_is_not_said_to_need_an_upgrade(tmp_path):
+    uri = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi").uri
+    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'f00d'")
+    with pytest.raises(TrackingError, match=r"newer than.*another --tracking-uri") as caught:
+        open_store(uri, "m2pi")
+    assert "upgrade" not in str(caught.value)
+
+
+def test_a_deleted_experiment_is_restored_by_the_advised_command(store, tmp_path):
     MlflowClient(store.uri).delete_experiment(store.experiment_id)
-    with pytest.raises(TrackingError, match=r"was deleted.*--experiment"):
+    with pytest.raises(TrackingError, match=r"was deleted.*--experiment") as caught:
         open_store(store.uri, store.experiment)
+    take_advice(caught.value, tmp_path)
+    assert open_store(store.uri, store.experiment) == store
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_store_is_created_by_a_python_whose_sqlite_cannot_serialize(tmp_path, monkeypatch):
+    class Plain(sqlite3.Connection):
+        serialize = deserialize = None
+
+    for module in (sqlite3, sqlite3.dbapi2):
+        monkeypatch.setattr(module, "connect", partial(module.connect, factory=Plain))
+    (tmp_path / "mlflow.db.new").write_text("left by a kill")
+    assert open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi").experiment_id == "1"
+
+
+def test_our_settings_yield_to_the_callers_and_end_with_the_last_block(monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "99")
+    logger = logging.getLogger("mlflow")
+    before = dict(os.environ), logger.level
+    first, second = quietly(), quietly()  # as two threads would
+    first.__enter__(), second.__enter__()
+    first.__exit__(None, None, None)
+    during = dict(os.environ), logger.level
+    second.__exit__(None, None, None)
+    assert during[0]["MLFLOW_HTTP_REQUEST_TIMEOUT"] == "99"
+    assert (during[0]["MLFLOW_HTTP_REQUEST_MAX_RETRIES"], during[1]) == ("1", logging.CRITICAL)
+    assert (dict(os.environ), logger.level) == before
 
 
 def test_two_processes_create_one_store_together_and_quietly(tmp_path):

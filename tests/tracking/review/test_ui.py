@@ -27,10 +27,10 @@ def ui(folder):
             process.kill()
 
 
-def test_the_latest_experiment_is_served_on_loopback_until_ctrl_c(tmp_path, invent):
-    store = open_store(f"sqlite:///{tmp_path}/mlflow.db", "trial")
+def test_a_moved_stores_latest_experiment_is_served_on_loopback_until_ctrl_c(tmp_path, invent):
+    store = open_store(f"sqlite:///{tmp_path}/before/mlflow.db", "trial")
     run_id = record(store, invent()).run_ids["m2pisvm"]
-    with ui(tmp_path) as (process, address):
+    with ui((tmp_path / "before").rename(tmp_path / "après 100%20")) as (process, address):
         root, page = address.split("#")
         assert page.startswith(f"/experiments/{store.experiment_id}/runs?")
         with urllib.request.urlopen(f"{root}get-artifact?run_id={run_id}&path=report.html") as file:
