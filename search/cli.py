@@ -1,6 +1,7 @@
 """The command line of `search.run`, and the exit statuses of the commands. Imports nothing slow."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -16,6 +17,8 @@ NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume s
 
 def exit_status(command: Callable[[], object]) -> int:
     """Run a command, turning each way that it can end into one message and a status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # σ is in few locales' encodings
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     with interruptible() as signals:
         try:
             command()

@@ -14,7 +14,7 @@ from search.conclude import conclude
 from search.dataset import Dataset
 from search.engine.connection import connect
 from search.errors import SearchError
-from search.journal import Journal, open_journal
+from search.journal import Journal, kept_trials, open_journal
 from search.load import Table, load
 from search.options import Options
 from search.plan import Plan, digest, make_plan
@@ -36,8 +36,15 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
     """Run a search and record it. Nothing reaches MLflow until the whole grid has been run."""
     plan = plan_search(data, test, options)
     _say(options, describe_plan(plan, in_full=False))
+    identity = plan.identity()
+    if not options.resume and (kept := kept_trials(identity)):
+        _say(
+            options,
+            f"This search was cut short before, and {kept:,} of {len(plan.trials):,} trials are "
+            "kept. It now starts afresh. To use them, stop it and add --resume.",
+        )
     with (
-        closing(open_journal(plan.identity(), options.resume)) as journal,
+        closing(open_journal(identity, options.resume)) as journal,
         threadpool_limits(options.cpus),
     ):
         reused = len(journal.positions())
@@ -70,16 +77,16 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
 
 
 def _run_trials(plan: Plan, journal: Journal) -> Store:
-    """Run the trials that the journal lacks, once the store is known to answer."""
+    """Run the trials that the journal lacks, once it is known that the record can be written."""
     options, done = plan.options, journal.positions()
     todo = {position: trial for position, trial in enumerate(plan.trials) if position not in done}
     if not todo:
-        return open_store(options.tracking_uri, options.experiment)
+        return _open_store(options)
 
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
     # Both change the warning filters, which is not thread-safe, so one guard spans the two threads.
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(1) as background:
-        opening = background.submit(open_store, options.tracking_uri, options.experiment)
+        opening = background.submit(_open_store, options)
         with connect(options.address, options.cpus, plan.memory.trial) as cpus:
             store = opening.result()
             # Imported late, since Ray reads the settings that `connect` makes on its first import.
@@ -99,6 +106,12 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
                     bar.update()
 
                 run_trials(plan.material, todo, plan.effort, plan.memory.trial, cpus, keep)
+    return store
+
+
+def _open_store(options: Options) -> Store:
+    store = open_store(options.tracking_uri, options.experiment)
+    _say(options, *store.notes)
     return store
 
 

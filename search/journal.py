@@ -8,7 +8,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from search.errors import InputError, SearchError
@@ -79,19 +79,7 @@ class Journal:
 
 def open_journal(identity: dict[str, str], resume: bool) -> Journal:
     """A new journal or, to resume, one with the same `identity`, if there is any at all."""
-    changed: list[str] = []
-    alike: list[Journal] = []
-    for journal in _idle_journals() if resume else ():
-        header = journal.fact("header")
-        if isinstance(header, dict):
-            differs = [name for name in identity if header["identity"].get(name) != identity[name]]
-            if header["format"] > FORMAT:
-                differs = ["version of m2pi"]
-            if not differs:
-                alike.append(journal)
-                continue
-            changed = min(changed or differs, differs, key=len)
-        journal.close()
+    alike, changed = _compare(identity) if resume else ([], [])
     if alike:
         return _choose(alike)
     if changed:
@@ -105,6 +93,33 @@ def open_journal(identity: dict[str, str], resume: bool) -> Journal:
         journal = Journal(path, wait=10)  # another search may be glancing at the new file
     journal.note("header", {"format": FORMAT, "identity": identity})
     return journal
+
+
+def kept_trials(identity: dict[str, str]) -> int:
+    """How many trials `--resume` would take from a search that was cut short."""
+    alike, _ = _compare(identity)
+    if not alike:
+        return 0
+    with closing(_choose(alike)) as journal:
+        return 0 if journal.fact("finished") else len(journal.positions())
+
+
+def _compare(identity: dict[str, str]) -> tuple[list[Journal], list[str]]:
+    """The journals of this search, open, and what differs in the nearest of the others."""
+    changed: list[str] = []
+    alike: list[Journal] = []
+    for journal in _idle_journals():
+        header = journal.fact("header")
+        if isinstance(header, dict):
+            differs = [name for name in identity if header["identity"].get(name) != identity[name]]
+            if header["format"] > FORMAT:
+                differs = ["version of m2pi"]
+            if not differs:
+                alike.append(journal)
+                continue
+            changed = min(changed or differs, differs, key=len)
+        journal.close()
+    return alike, changed
 
 
 def _choose(journals: list[Journal]) -> Journal:

@@ -5,7 +5,7 @@ import pytest
 
 from search.errors import InputError, SearchError
 from search.job import plan_search
-from search.journal import FOLDER, open_journal
+from search.journal import FOLDER, kept_trials, open_journal
 from search.options import Options
 
 IDENTITY = {"data": "a", "grid": "b"}
@@ -54,6 +54,14 @@ def test_a_search_begun_after_a_recorded_one_resumes_its_own_work():
     keep([1, 2], finish=True)
     keep([1])
     assert set(resumed()) == {1}
+
+
+def test_only_the_trials_of_this_search_cut_short_count_as_kept():
+    keep([1, 2])
+    assert (kept_trials(IDENTITY), kept_trials(IDENTITY | {"grid": "c"})) == (2, 0)
+    assert set(resumed()) == {1, 2}
+    keep([1, 2, 3], finish=True)
+    assert kept_trials(IDENTITY) == 0
 
 
 def test_a_running_search_keeps_its_journal_to_itself():

@@ -88,6 +88,12 @@ def test_a_search_survives_ctrl_c_a_kill_a_full_disk_and_a_lost_server(lab, undi
     lab.advance(search)
     kill(search)
 
+    # Without --resume it says what is kept. This one is then refused, for want of a store.
+    journals, note = set(lab.folder.glob("m2pi-state/*.db")), kept_note()
+    ends(lab.search("--tracking-uri", "nowhere"), 1, note, "add --resume")
+    for empty in set(lab.folder.glob("m2pi-state/*.db")) - journals:
+        empty.unlink()
+
     search = resume()  # the disk is full once the journal has to grow
     lab.advance(search, 1)
     (journal,) = lab.folder.glob("m2pi-state/*.db")
