@@ -103,8 +103,10 @@ def check(uri: str) -> None:
     try:
         engine = schema.create_sqlalchemy_engine(uri)
     except ModuleNotFoundError as error:
-        driver = "'.[postgres]' in m2pi's folder" if error.name == "psycopg" else error.name
-        raise refusal("open", uri, f"its driver is missing. Run pip install {driver}") from None
+        if error.name != "psycopg":
+            raise
+        reason = "its driver is missing. In m2pi's folder, run: pip install '.[postgres]'"
+        raise refusal("open", uri, reason) from None
     try:
         if not schema._has_mlflow_tables(engine):
             return

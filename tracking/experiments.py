@@ -9,7 +9,7 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from tracking import database, folder, writable
-from tracking.store import TrackingError, hide_password, is_database, reporting
+from tracking.store import OR_ELSEWHERE, TrackingError, hide_password, is_database, reporting
 from tracking.views import experiment_tags
 
 
@@ -19,7 +19,8 @@ def prepare(client: MlflowClient, name: str) -> Experiment:
     if not is_database(uri):
         writable.check_version(client)
         found = _find(client, name) or _create(client, name, None)  # the server places its files
-        writable.check_server(client, found)
+        if uri.startswith("http"):  # a hosted service has rules of its own for names and files
+            writable.check_server(client, found)
         return found
 
     file = database.sqlite_file(uri)
@@ -65,11 +66,13 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
 
 
 def _create(client: MlflowClient, name: str, location: str | None) -> Experiment:
-    try:
-        client.create_experiment(name, location, experiment_tags())
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
-            raise
+    remedy = f"Name another --experiment, {OR_ELSEWHERE}"
+    with reporting("add an experiment to", client.tracking_uri, remedy):
+        try:
+            client.create_experiment(name, location, experiment_tags())
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
+                raise
     found = _find(client, name)
     assert found is not None
     return found

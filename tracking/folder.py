@@ -82,32 +82,24 @@ def _rewrite(connection: sqlite3.Connection, file: Path) -> None:
 def _moves(connection: sqlite3.Connection, file: Path) -> Iterator[tuple[Path, Path]]:
     """The old and the new folder of each experiment that lay beside the database."""
 
-    def column(query: str, number: int) -> list[str]:
-        return [value for (value,) in connection.execute(f"{query} WHERE experiment_id = {number}")]
+    def column(name: str, table: str, number: int) -> list[str]:
+        query = f"SELECT {name} FROM {table} WHERE experiment_id = ?"
+        return [value for (value,) in connection.execute(query, [number])]
 
     here = database.files_beside(file)
     experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
     for number, location in experiments.fetchall():
-        if (old := local_path(location)) is None:
+        old = local_path(location)
+        root = old and next((path for path in (old, *old.parents) if path.name == here.name), None)
+        if old is None or root is None or root == here:
             continue
-        # We put an experiment in mlruns/ itself, and MLflow puts one in mlruns/NUMBER.
-        root = old.parent if old.name == str(number) else old
         new, original = here / old.relative_to(root), root.parent / file.name
-        if root.name != here.name or root == here or _is_same(original, file):
-            continue
-        if any((new / run).exists() for run in column("SELECT run_uuid FROM runs", number)):
-            yield old, new  # its files have come along
-            continue
-        # Without that proof it may be elsewhere on purpose, or the database may have left alone.
         copied, empty = os.path.exists(original), not os.path.exists(old)
-        if old == root:
-            ours = VIEW_TAG + WINNERS in column("SELECT key FROM experiment_tags", number)
-            if ours and (copied or empty):
-                yield old, new
-        elif copied and empty:
+        if copied and original.samefile(file):  # a link or a second mount, and no copy
+            continue
+        came_along = any((new / run).exists() for run in column("run_uuid", "runs", number))
+        # Without that proof, it may be elsewhere on purpose, or the database may have left alone.
+        ours = old == root and VIEW_TAG + WINNERS in column("key", "experiment_tags", number)
+        mlflows = old == root / str(number)
+        if came_along or (ours and (copied or empty)) or (mlflows and copied and empty):
             yield old, new
-
-
-def _is_same(other: Path, file: Path) -> bool:
-    """Whether a link or a second mount leads to the very same database."""
-    return os.path.exists(other) and other.samefile(file)

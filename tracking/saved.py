@@ -11,6 +11,7 @@ from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from tracking.bundle import ENTRY, write_bundle
 from tracking.database import sqlite_file
+from tracking.folder import local_path
 from tracking.model import Model
 from tracking.model_files import ModelError, read_saved, write_model
 from tracking.quiet import quietly
@@ -66,6 +67,8 @@ def load_model(uri: str, tracking_uri: str) -> Model:
             _check_exists(tracking_uri)
             with reading(tracking_uri) as current:
                 uri = _location(MlflowClient(current, registry_uri=current), uri)
+            if (files := local_path(uri)) and not files.exists():
+                raise ModelError(f"its files belong in {files}, and are not there")
         folder = mlflow.artifacts.download_artifacts(
             uri, dst_path=scratch, tracking_uri=tracking_uri
         )

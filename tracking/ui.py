@@ -34,6 +34,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if not 0 <= arguments.port <= 65535:
         parser.error("--port must be between 0 and 65535")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # to clean up
     try:
         review(store.resolve_uri(arguments.tracking_uri), arguments.experiment, arguments.port)
     except TrackingError as error:

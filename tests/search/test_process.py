@@ -5,6 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
+
+from search import job
+from search.options import Options
 
 TABLE = Path(__file__).parents[1] / "formats/table.csv"
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -44,6 +48,15 @@ def test_a_search_leaves_its_caller_alone_and_resumes_in_an_ascii_locale_after_a
     predict = ["-m", "search.predict", re.search(r"models:\S+", out)[0], "table.csv"]
     assert len(lab.finish(lab.start(*predict, cwd=moved, env=ASCII))[0].splitlines()) == 31
     assert not first.exists()
+
+
+def test_a_folder_apart_from_the_store_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    uri = job._open_store(Options()).uri
+    assert not capsys.readouterr().err
+    MlflowClient(uri).create_experiment("apart", str(tmp_path / "disk"))
+    job._open_store(Options(experiment="apart"))
+    assert f"go to {tmp_path}/disk" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

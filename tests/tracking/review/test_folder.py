@@ -10,6 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 from tracking import runs
+from tracking.model_files import ModelError
 from tracking.runs import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
@@ -95,6 +96,13 @@ def test_a_database_moved_alone_or_linked_to_keeps_its_files(original, invent, t
     recorded = record(open_store(None, "m2pi"), invent())
     put(original / "mlflow.db", tmp_path / "mlflow.db")
     assert load_model(recorded.model_uris["m2pisvm"], uri_in(tmp_path))
+
+
+def test_a_database_copied_alone_does_not_reach_back(original, invent, tmp_path):
+    recorded = record(open_store(None, "m2pi"), invent())
+    shutil.copy(original / "mlflow.db", tmp_path)
+    with pytest.raises(ModelError, match=f"belong in {tmp_path}/mlruns"):
+        load_model(recorded.model_uris["m2pisvm"], uri_in(tmp_path))
 
 
 def test_a_store_of_the_first_release_works_after_each_move(tmp_path, invent, monkeypatch):
