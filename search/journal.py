@@ -14,7 +14,7 @@ from pathlib import Path
 from search.errors import InputError, SearchError
 
 FOLDER = Path("m2pi-state")
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the solver that answered each fit
 
 
 class Journal:
@@ -85,7 +85,8 @@ def open_journal(identity: dict[str, str], resume: bool) -> Journal:
     if changed:
         raise InputError(
             f"--resume: the {' and the '.join(changed)} changed since the search kept in "
-            f"{FOLDER}/. Repeat its command exactly, or drop --resume to start afresh"
+            f"{FOLDER}/. Repeat its command exactly, or drop --resume to start afresh. After an "
+            "upgrade, the changelog gives the flags for earlier defaults, such as --split random"
         )
     with _writing():
         FOLDER.mkdir(exist_ok=True)
