@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import fits, scale, searches, tables, trials
+from benchmarks import coverage, fits, scale, searches, tables, trials
 
 PARTS = {
     "searches": searches.against_peers,
@@ -16,6 +16,7 @@ PARTS = {
     "sizes": scale.sizes,
     "files": scale.files,
     "tables": tables.errors,
+    "coverage": coverage.coverage,
 }
 
 if __name__ == "__main__":

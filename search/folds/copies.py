@@ -7,9 +7,9 @@ from scipy.cluster.hierarchy import DisjointSet
 from search.folds.deal import members_of
 
 SHUFFLES = 20
-CHANCE = 3.0  # standard deviations of the repeats in shuffled tables
+CHANCE = 4.0  # standard deviations of the repeats in shuffled tables
 FEWEST_MULTIPLES = 4  # distinct rows of a class, before a common factor of their counts tells
-COMMON = 0.05  # a share of the rows
+COMMON_SHARE, COMMON_TIMES, FEWEST_COMMON = 0.05, 5, 10
 
 
 def identities(features: np.ndarray) -> np.ndarray:
@@ -28,8 +28,7 @@ def find_copies(features: np.ndarray, labels: np.ndarray, identity: np.ndarray) 
     random = np.random.default_rng(0)
     if (repeated := _repeated(identity)) <= 0.5:
         return identity
-    shuffled = random.permuted(features, axis=0)
-    if _repeated(identities(shuffled)) <= repeated / 2:
+    if _repeated(identities(random.permuted(features, axis=0))) <= repeated / 2:
         return identity
 
     multiples = _multiples(identity, labels)
@@ -38,12 +37,9 @@ def find_copies(features: np.ndarray, labels: np.ndarray, identity: np.ndarray) 
     if _by_chance([features[once]], random) or _by_chance(by_class, random):
         return multiples
 
-    # Related columns and resampling both make more repeats, and cannot be told apart. Only a row
-    # that is common, and would still be with its columns shuffled, is surely no copy.
-    real, unreal = np.split(identities(np.vstack([features, shuffled])), 2)
-    counts, expected = np.bincount(real)[real], np.bincount(unreal, minlength=len(real))[real]
-    common = (counts >= COMMON * len(real)) & (4 * expected >= counts)
-    return pd.factorize(np.where(common, len(real) + multiples, identity))[0]
+    # Related columns and resampling both make more repeats, and cannot be told apart.
+    common = _common(features[once], labels[once], random)
+    return pd.factorize(np.where(common[multiples], len(labels) + multiples, identity))[0]
 
 
 def join_groups(groups: np.ndarray, copies: np.ndarray, folds: int) -> np.ndarray:
@@ -77,14 +73,30 @@ def _multiples(identity: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return pd.factorize(bundles)[0]
 
 
-def _by_chance(parts: list[np.ndarray], random: np.random.Generator) -> bool:
-    """Whether each part has no more pairs of equal rows than with each column shuffled alone."""
+def _common(features: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Which rows occur too often to be copies, and would with their class's columns shuffled.
 
-    def pairs(part: np.ndarray) -> int:
-        return int((np.bincount(identities(part)) ** 2).sum())
+    Resampling multiplies all rows of a class alike, so too often is far more than the usual row.
+    """
+    classes = list(filter(len, members_of(labels)))
+    shuffled = [random.permuted(features[rows], axis=0) for rows in classes]
+    real, unreal = np.split(identities(np.vstack([features, *shuffled])), 2)
+    counts, expected = np.bincount(real)[real], np.bincount(unreal, minlength=len(real))[real]
+    usual = max(np.median(np.unique(real[rows], return_counts=True)[1]) for rows in classes)
+    often = max(min(COMMON_SHARE * len(real), COMMON_TIMES * usual), FEWEST_COMMON)
+    return (counts >= often) & (2 * COMMON_TIMES * expected >= counts)
+
+
+def _by_chance(parts: list[np.ndarray], random: np.random.Generator) -> bool:
+    """Whether each part repeats its rows no more than it would with each column shuffled alone."""
+
+    def repetition(part: np.ndarray) -> float:
+        """But for a constant, half the G statistic for the independence of the columns."""
+        counts = np.bincount(identities(part))
+        return float(counts @ np.log(counts))
 
     for part in parts:
-        chance = [pairs(random.permuted(part, axis=0)) for _ in range(SHUFFLES)]
-        if pairs(part) > np.mean(chance) + CHANCE * (np.std(chance) + 1):
+        chance = [repetition(random.permuted(part, axis=0)) for _ in range(SHUFFLES)]
+        if repetition(part) > np.mean(chance) + CHANCE * (np.std(chance) + 0.5):
             return False
     return True

@@ -1,5 +1,7 @@
 """Whether a table's rows come in runs: whether neighbours are more alike than chance allows."""
 
+from statistics import fmean
+
 import numpy as np
 import pandas as pd
 
@@ -60,10 +62,10 @@ def _are_runs(points: np.ndarray, strata: np.ndarray, within: np.ndarray) -> boo
     if likeness >= STRONG:
         return True
     near, far = (
-        np.mean([_likeness(points, strata, within, lag) for lag in lags])
+        fmean(_likeness(points, strata, within, lag) for lag in lags)
         for lags in (NEAR_LAGS, FAR_LAGS)
     )
-    return bool(near - max(far, 0.0) >= WEAK)
+    return near - max(far, 0.0) >= WEAK
 
 
 def _likeness(points: np.ndarray, strata: np.ndarray, within: np.ndarray, lag: int) -> float:

@@ -84,6 +84,8 @@ def _join_copies(
         return joined, f"{found}; copies stay in one fold."
     if copies.max() + 1 < folds:
         return groups, f"{found}, but too few would remain if they were all kept together."
+    if copies.max() > identity.max():
+        return copies, f"{found}; those that chance does not explain stay in one fold."
     return copies, f"{found}; copies stay in one fold."
 
 
@@ -111,10 +113,15 @@ def _in_runs(dataset: Dataset, groups: np.ndarray, count: int, seed: int) -> Cut
     units[by_time] = pd.factorize(groups[by_time])[0]
     firsts = by_time[np.unique(units[by_time], return_index=True)[1]]
     labels, tasks = rows.labels[firsts], rows.tasks[firsts]
+    if dataset.groups is not None and (labels[units] != rows.labels).any():
+        labels = np.zeros_like(labels)  # a group has no one class
     points = residuals(rows.features[firsts], is_text(dataset.columns), stratify(labels, tasks))
     named = dataset.times is not None or dataset.groups is not None
     cut = cut_runs(points, labels, tasks, count, None if named else seed)
-    folds, blocks = (np.unique(part, return_inverse=True)[1] for part in (cut.folds, cut.blocks))
+    # Rows of one time have no order, so all follow the middle one.
+    starts, ties = np.unique(times[firsts], return_index=True, return_counts=True)[1:]
+    leaders = np.repeat(starts + ties // 2, ties) if len(ties) >= count else slice(None)
+    folds, blocks = (np.unique(p[leaders], return_inverse=True)[1] for p in (cut.folds, cut.blocks))
     if not folds.any():
         raise InputError(f"{dataset.name} has too few runs to cut into folds; pass --split random")
     return Cut(folds[units], blocks[units], cut.design_effect * len(units) / len(firsts))

@@ -1,0 +1,125 @@
+"""How often the interval covers the winner's true error, in simulation through real fits."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from benchmarks.measure import print_table
+from search.conclude import conclude
+from search.job import plan_search
+from search.load import Table
+from search.options import Options
+from search.refit import refit
+from search.scores import score
+from search.trial import Fold
+from tracking.results import Findings
+
+RUNS = 300
+NEW_ROWS = 3000  # independent ones, on which the true error is measured
+
+Source = Callable[[np.random.Generator], tuple[pd.DataFrame, pd.DataFrame]]
+
+
+def search_here(data: Table, test: Table | None = None, **flags: object) -> Findings:
+    """The default search of MSVM, or as `flags` say, in this process and with no record."""
+    defaults = {"label": "y", "model": "msvm", "solver": "smo", "quiet": True}
+    plan = plan_search(data, test, Options.from_keywords(defaults | flags))
+    folds = [Fold(plan.material, number) for number in range(plan.folds.count)]
+    results = [folds[trial.fold].run(trial, plan.effort).to_bytes() for trial in plan.trials]
+    scored = score(plan, enumerate(results))
+    winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
+    return conclude(plan, scored, winners, "", "")
+
+
+def subjects(
+    random: np.random.Generator,
+    count: int,
+    repeats: int | tuple[int, int] = 1,
+    shared: float = 0.9,
+    gap: float = 1.5,
+    classes: int = 2,
+    columns: int = 6,
+    by_label: bool = False,
+    relabelled: float = 0.0,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Normal classes `gap` apart. A subject's rows are consecutive, and share some variance."""
+
+    def table(sizes: np.ndarray) -> pd.DataFrame:
+        labels = np.arange(len(sizes)) % classes
+        who = np.repeat(np.arange(len(sizes)), sizes)
+        y = (np.sort(labels) if by_label else random.permutation(labels))[who]
+        y = np.where(random.random(len(y)) < relabelled, random.integers(classes, size=len(y)), y)
+        x = np.sqrt(shared) * random.normal(size=(len(sizes), columns))[who]
+        x += np.sqrt(1 - shared) * random.normal(size=x.shape)
+        return _frame(x + gap / np.sqrt(2) * np.eye(classes, columns)[y], y)
+
+    least, most = repeats if isinstance(repeats, tuple) else (repeats, repeats)
+    return table(random.integers(least, most + 1, count)), table(np.ones(NEW_ROWS, int))
+
+
+def series(
+    random: np.random.Generator, rows: int, memory: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Five autoregressive signals. Two decide the class, and one of those is not measured."""
+    noise = random.normal(size=(rows + 500, 5))
+    signals = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0)[500:]
+    parts = signals, random.normal(size=(NEW_ROWS, 5))
+    train, new = (_frame(z[:, :4], (z[:, 0] + 0.7 * z[:, 4] > 0).astype(int)) for z in parts)
+    return train, new
+
+
+def _frame(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+SOURCES: dict[str, Source] = {
+    "60 independent rows": partial(subjects, count=60, by_label=True),
+    "200 independent rows": partial(subjects, count=200, by_label=True),
+    "300 independent rows, 3 classes": partial(
+        subjects, count=300, classes=3, gap=3, by_label=True
+    ),
+    "200 coin flips": partial(subjects, count=200, gap=0, by_label=True),
+    "40 subjects × 8 rows": partial(subjects, count=40, repeats=8),
+    "10 subjects × 20 rows": partial(subjects, count=10, repeats=20, gap=3),
+    "150 subjects × 2 rows": partial(subjects, count=150, repeats=2),
+    "24 subjects × 5 to 15 rows, 4 classes, sorted by label": partial(
+        subjects, count=24, repeats=(5, 15), classes=4, gap=3, by_label=True
+    ),
+    "40 subjects × 8 rows, whose labels vary": partial(
+        subjects, count=40, repeats=8, relabelled=0.5
+    ),
+    "30 subjects × 10 rows that share half their variance": partial(
+        subjects, count=30, repeats=10, shared=0.5
+    ),
+    "The same, sharing 30%": partial(subjects, count=30, repeats=10, shared=0.3),
+    "A time series of 500 rows, autocorrelation 0.95": partial(series, rows=500, memory=0.95),
+}
+
+
+def simulate(source: Source, runs: int) -> pd.DataFrame:
+    """A row for each search of a fresh table."""
+    rows = []
+    for run in range(runs):
+        with warnings.catch_warnings(action="ignore"):
+            findings = search_here(*source(np.random.default_rng([1, run])))
+        expected, truth = findings.models[0].expected, findings.models[0].test_error
+        covered = expected.low <= truth <= expected.high
+        width = expected.high - expected.low
+        rows.append([findings.split == "runs", expected.value, truth, width, covered])
+    return pd.DataFrame(rows, columns=["runs", "expected", "true", "width", "covered"])
+
+
+def coverage(_: Path) -> None:
+    """The table of docs/errors.md."""
+    print_table(
+        ["Table", "Taken for runs", "Expected error", "True error", "Width", "Covered"],
+        [
+            [name, *(f"{share:.1%}" for share in simulate(source, RUNS).mean())]
+            for name, source in SOURCES.items()
+        ],
+    )
