@@ -11,7 +11,12 @@ from m2pi import M2SVM, MSVM, M2PiSVM, MPiSVM
 SIGMA, SIGMA_STAR, BETA, GAMMA = 0.3, 0.5, 0.2, 8.0
 RHO = {0: 0.5, 1: 3.0}
 ROWS, UNSEEN = 30, 8
-SOLVERS = ["smo", "clarabel"]
+SOLVERS = {
+    "smo": {"solver": "smo", "tol": 1e-9},
+    "clarabel": {"solver": "clarabel", "tol": 1e-9},
+    # SMO's start is otherwise the optimum already. This cap leaves it no passes.
+    "cold clarabel": {"solver": "clarabel", "tol": 1e-7, "max_iter": 1},
+}
 
 
 def make(classes, seed=0):
@@ -57,7 +62,7 @@ def primal(x, y, task, x_star, classes, multitask, known=None):
 
 
 def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA):
-    options, extra = {"sigma": SIGMA, "beta": BETA, "solver": solver, "tol": 1e-9}, {}
+    options, extra = {"sigma": SIGMA, "beta": BETA} | SOLVERS[solver], {}
     if model in (M2SVM, M2PiSVM):
         options |= {"rho": RHO, "task_column": 0}
         x = np.column_stack([task, x])
@@ -66,6 +71,8 @@ def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA):
         extra = {"X_star": x_star[:ROWS]}
     fitted = model(**options).fit(x[:ROWS], y[:ROWS], **extra)
     assert fitted.converged_
+    if solver == "cold clarabel":
+        assert (fitted.solver_, fitted.n_iter_) == ("clarabel", 0)
     return fitted, fitted.decision_function(x)
 
 

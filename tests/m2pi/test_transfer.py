@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 
 from m2pi import MSVM, M2PiSVM, MPiSVM
 from m2pi.classifier import Classifier
-from m2pi.transfer import GROUP_ROWS, Transfer, _group
+from m2pi.transfer import Transfer, _group
 
 
 def readings(rows, columns=12, noise=1.0, classes=4, seed=0):
@@ -41,9 +41,17 @@ def test_mixed_distances_are_the_blend_and_keep_their_mean(weight):
     assert mixed.mean() == pytest.approx(plain.mean())
 
 
-@pytest.mark.parametrize("solver", ["smo", "clarabel"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"solver": "smo", "tol": 1e-9},
+        {"solver": "clarabel", "tol": 1e-9},
+        {"solver": "clarabel", "tol": 1e-7, "max_iter": 1},  # which leaves SMO no passes
+    ],
+    ids=["smo", "clarabel", "cold clarabel"],
+)
 @pytest.mark.parametrize("multitask", [False, True])
-def test_a_fit_matches_the_primal_on_the_blended_kernel(multitask, solver):
+def test_a_fit_matches_the_primal_on_the_blended_kernel(multitask, options):
     rows, classes, sigma, beta, gamma, rho, weight = 30, 3, 0.02, 0.2, 8.0, 2.0, 0.4
     x, x_star, y = readings(rows + 8, columns=5, classes=classes)
     task = np.arange(len(y)) % 2 * multitask
@@ -72,7 +80,7 @@ def test_a_fit_matches_the_primal_on_the_blended_kernel(multitask, solver):
     model = M2PiSVM(rho=rho, task_column=0) if multitask else MPiSVM()
     model.set_params(sigma=sigma, sigma_star=0.5, beta=beta, gamma=gamma, transfer=weight)
     table = np.column_stack([task, x]) if multitask else x
-    model.set_params(solver=solver, tol=1e-9).fit(table[:rows], y[:rows], x_star[:rows])
+    model.set_params(**options).fit(table[:rows], y[:rows], x_star[:rows])
     assert model.objective_ == pytest.approx(optimum, rel=1e-6)
     np.testing.assert_allclose(model.decision_function(table), expected, atol=5e-4)
 
@@ -163,7 +171,7 @@ def test_a_weight_outside_0_to_1_is_refused(weight):
 
 def test_no_group_is_small_enough_to_stand_for_one_row():
     points = np.random.default_rng(0).standard_cauchy(size=(200, 4))
-    assert np.bincount(_group(points)).min() >= GROUP_ROWS
+    assert np.bincount(_group(points)).min() >= 3
 
 
 def recovered(views, secret):
