@@ -1,5 +1,6 @@
 """The estimators as scikit-learn classifiers, and the inputs that have broken other SVMs."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -105,6 +106,11 @@ def test_repeated_rows_with_conflicting_labels_give_both_solvers_the_same_answer
     np.testing.assert_allclose(
         smo.decision_function(TABLE), clarabel.decision_function(TABLE), atol=1e-3
     )
+    cold = fit(TABLE.iloc[rows], labels, X_STAR[rows], solver="clarabel", max_iter=1, tol=1e-7)
+    assert (cold.solver_, cold.converged_) == ("clarabel", True)
+    np.testing.assert_allclose(
+        smo.decision_function(TABLE), cold.decision_function(TABLE), atol=1e-3
+    )
 
 
 def test_constant_columns_change_nothing():
@@ -138,14 +144,28 @@ def test_extreme_values_are_solved_or_reported(name, value, solver):
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = fit(solver=solver, max_iter=5000, **{name: value})
     warned = [warning.category for warning in caught]
-    assert warned == ([] if model.duality_gap_ <= model.tol else [ConvergenceWarning])
+    fell_back, stopped_short = model.solver_ != solver, not model.duality_gap_ <= model.tol
+    assert warned == [UserWarning] * fell_back + [ConvergenceWarning] * stopped_short
     assert np.isfinite(model.decision_function(TABLE)).all()
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_a_kernel_of_low_rank_is_solved(solver):
+@pytest.mark.parametrize(
+    ("solver", "max_iter"), [("smo", None), ("clarabel", None), ("clarabel", 1)]
+)
+def test_a_kernel_of_low_rank_is_solved(solver, max_iter):
     table = TABLE.assign(a=np.sign(TABLE["a"]), b=0, c=0, d=0)
-    assert fit(table, x_star=np.sign(X_STAR[:, :1]), solver=solver).converged_
+    assert fit(table, x_star=np.sign(X_STAR[:, :1]), solver=solver, max_iter=max_iter).converged_
+
+
+def test_a_fit_keeps_near_its_cache_size():
+    x, y = make_blobs(2000, cluster_std=3.0, random_state=0)
+    model = MSVM(solver="smo", cache_size=2).fit(x, y)  # compiles, which would be counted
+    tracemalloc.start()
+    model.fit(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.converged_
+    assert peak < 8 * 2**20  # half of the kernel, in single precision
 
 
 def test_read_only_arrays_fit_and_predict():
@@ -198,3 +218,31 @@ def test_bad_input_is_named(options, message):
 def test_auto_is_clarabel_only_where_that_is_quick():
     assert MSVM().fit(X, Y).solver_ == "clarabel"
     assert MSVM().fit(*make_blobs(1200, random_state=0)).solver_ == "smo"
+    assert MSVM().fit(*make_blobs(300, centers=20, random_state=0)).solver_ == "smo"
+
+
+def test_clarabel_improves_on_the_start_that_smo_gives_it():
+    smo, clarabel = (fit(solver=solver) for solver in SOLVERS)
+    best = fit(solver="smo", tol=1e-9).objective_
+    assert (smo.solver_, clarabel.solver_) == ("smo", "clarabel")
+    assert best - clarabel.objective_ < 0.1 * (best - smo.objective_)
+
+
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+def test_a_fit_that_clarabel_does_not_answer_is_named_as_smos(solver, monkeypatch):
+    expected = fit(solver="smo", tol=1e-6).decision_function(TABLE)
+    monkeypatch.setattr("m2pi.qp.solve_clarabel", lambda sub: None)
+    with pytest.warns(UserWarning, match="Clarabel gave no answer") as caught:
+        model = fit(solver=solver, tol=1e-6)
+    assert (model.solver_, model.converged_, len(caught)) == ("smo", True, 1)
+    np.testing.assert_allclose(model.decision_function(TABLE), expected, atol=1e-9)
+
+
+def test_a_fit_that_neither_solver_finishes_has_not_converged(monkeypatch):
+    monkeypatch.setattr("m2pi.qp.solve_clarabel", lambda sub: None)
+    with (
+        pytest.warns(UserWarning, match="Clarabel gave no answer"),
+        pytest.warns(ConvergenceWarning, match="smo reached its cap"),
+    ):
+        model = fit(solver="clarabel", max_iter=1)
+    assert (model.solver_, model.converged_) == ("smo", False)
