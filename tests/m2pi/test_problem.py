@@ -1,5 +1,7 @@
 """The solver loop and the path, against the dual recomputed from dense matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,8 @@ from scipy.spatial.distance import cdist
 
 from m2pi.dual import Dual
 from m2pi.gram import Gram
-from m2pi.problem import Kernel, Problem, Sample, gamma_unit
+from m2pi.kernels import mean_squared_distance
+from m2pi.problem import Kernel, Problem, Sample, gamma_unit, precision
 from m2pi.solver import Effort, solve
 from m2pi.training import train
 
@@ -60,6 +63,15 @@ def test_the_answer_is_feasible_and_closes_the_gap(rows, classes, seed, beta, ga
     assert gap < 1e-4
 
 
+@pytest.mark.parametrize("gamma", [np.inf, 300.0])
+def test_clarabel_alone_solves_a_problem_that_takes_several_working_sets(gamma):
+    sample = make(200, 3)  # more rows than a cold start admits
+    smo, cold = (train(sample, KERNEL, 0.5, gamma, e) for e in (TIGHT, Effort("clarabel", 1e-6, 1)))
+    assert (cold.outcome.solver, cold.outcome.passes, cold.outcome.failure) == ("clarabel", 0, "")
+    scores = [fit.classifier.scores(sample.features, sample.tasks) for fit in (smo, cold)]
+    np.testing.assert_allclose(*scores, atol=2e-3)
+
+
 @pytest.mark.parametrize("beta", [30.0, 0.5, 0.001])
 def test_the_reported_gap_bounds_the_distance_from_the_optimum(beta):
     sample = make(150, 4)
@@ -85,6 +97,27 @@ def test_a_warm_path_reaches_the_cold_solutions_and_scores_held_out_rows():
         np.testing.assert_allclose(problem.held_out_scores(point), expected, atol=1e-3)
 
 
+def test_a_path_starts_each_fit_from_the_last_solution():
+    problem = Problem(make(80, 3), np.float64)
+    path = problem.path(KERNEL, [0.3, 0.3], [np.inf, 30.0, 30.0], TIGHT)
+    assert [point.outcome.passes > 0 for point in path] == [True, False, True, False, False, False]
+
+
+def test_distances_that_are_kept_for_many_features_give_the_cold_solution():
+    sample, other = (
+        replace(one, features=np.tile(one.features, 9) / 3, privileged=np.tile(one.privileged, 18))
+        for one in (make(600, 3), make(20, 3, seed=1))
+    )
+    held_out = other.features, other.tasks
+    problem = Problem(sample, np.float64, reuse=True, held_out=held_out)
+    (point,) = problem.path(KERNEL, [2.0], [300.0], TIGHT)
+    assert all(q.distances is not None for q in (problem.q, problem.q_star, problem.q_held_out))
+    cold = train(sample, KERNEL, 2.0, 300.0, TIGHT)
+    assert point.objective == pytest.approx(cold.objective, rel=1e-6)
+    expected = cold.classifier.scores(*held_out)
+    np.testing.assert_allclose(problem.held_out_scores(point), expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("solver", ["smo", "clarabel"])
 def test_a_kernel_larger_than_the_memory_budget_gives_the_same_model(solver):
     sample, effort = make(300, 3), Effort(solver, 1e-5, 100_000)
@@ -103,7 +136,9 @@ def test_rows_beyond_the_margin_are_not_kept_as_support_vectors():
 
 def test_single_precision_agrees_with_double():
     sample = make(600, 5)
-    fits = [train(sample, KERNEL, 0.1, 500.0, e) for e in (TIGHT, Effort("smo", 1e-3, 10**4))]
+    efforts, spread = (TIGHT, Effort("smo", 1e-3, 10**4)), mean_squared_distance(sample.features)
+    assert [precision(e, KERNEL, 0.1, spread) for e in efforts] == [np.float64, np.float32]
+    fits = [train(sample, KERNEL, 0.1, 500.0, e) for e in efforts]
     scores = [fit.classifier.scores(sample.features, sample.tasks) for fit in fits]
     np.testing.assert_allclose(*scores, atol=0.05)
 
