@@ -5,15 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.preprocessing import StandardScaler
 
+from m2pi import M2PiSVM, problem, qp
+from search.bootstrap import estimate
 from search.conclude import conclude
 from search.errors import SearchError
 from search.job import plan_search
 from search.options import Options
 from search.prepare import prepare
 from search.refit import refit
+from search.result import Result
 from search.scores import score
 from search.trial import Fold
+
+# Numbers alone, solved so closely that a search and `plain_predictions` agree on every row.
+PLAIN = {"ignore": ["colour", "lab_2"], "privileged": "lab_1", "tol": 1e-6}
 
 
 def table(rows=90, seed=0):
@@ -43,10 +51,43 @@ def run(plan):
     return score(plan, reversed(list(enumerate(results))))
 
 
-def findings(plan):
-    scored = run(plan)
+def findings(plan, scored=None):
+    scored = scored or run(plan)
     winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
     return conclude(plan, scored, winners, "id", "command")
+
+
+def plain_predictions(train, test, setting):
+    """What scikit-learn's scaler and the estimator predict, given only the `train` rows."""
+    scaler = StandardScaler().set_output(transform="pandas").fit(train[["a", "b", "c"]])
+    x, x_test = (
+        scaler.transform(part[["a", "b", "c"]]).fillna(0).assign(site=part["site"])
+        for part in (train, test)
+    )
+    model = M2PiSVM(task_column="site", solver="smo", tol=1e-6).set_params(
+        rho={site: setting.get(f"rho:{site}", setting["rho"]) for site in train["site"]},
+        **setting.filter(["sigma", "beta", "gamma", "transfer"]),
+    )
+    model.fit(x, train["y"], X_star=StandardScaler().fit_transform(train[["lab_1"]]))
+    return model.predict(x_test)
+
+
+def assert_predicted_from_other_folds(scored, frame, fold_of_row):
+    for position, setting in scored.grid.table.iterrows():
+        for own in (fold_of_row == fold for fold in set(fold_of_row)):
+            expected = plain_predictions(frame[~own], frame[own], setting)
+            np.testing.assert_array_equal(scored.predictions[position, own], expected)
+
+
+def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_tasks_own_rho():
+    frame, new = table(), table(300, seed=1)
+    axes = {"sigma": 0.3, "beta": 0.1, "gamma": [np.inf, 5], "transfer": [0, 0.5, 1]}
+    search = plan(frame, **PLAIN, **axes, rho_task={"south": 0.1}, folds=2)
+    (scored,) = run(search)
+    assert_predicted_from_other_folds(scored, frame, search.folds.of_row)
+    for position, setting in scored.grid.table.iterrows():
+        predicted = refit(search, scored.grid.settings[position]).model.predict(new)
+        np.testing.assert_array_equal(predicted, plain_predictions(frame, new, setting))
 
 
 @pytest.mark.parametrize("privileged", ["lab_*", "pca"])
@@ -103,9 +144,41 @@ def test_a_fold_with_one_class_a_constant_column_or_no_privileged_values_is_stil
     assert scored.table["cv_error"].min() == pytest.approx(1 / 90)
 
 
+@pytest.mark.filterwarnings("ignore:tasks not seen in training")
 def test_each_hospital_is_predicted_without_its_own_rows():
-    (scored,) = run(plan(table(), group="site"))
+    frame = table()
+    (scored,) = run(plan(frame, **PLAIN, group="site"))
+    assert_predicted_from_other_folds(scored, frame, frame["site"].to_numpy())
     assert scored.table["cv_error"].min() < 0.4
+
+    # Each hospital now names the classes in its own order, which only its own rows could teach.
+    frame["site"] = np.repeat(["east", "north", "south"], 30)
+    frame["y"] = (frame["y"] + frame.index // 30) % 3
+    (scored,) = run(plan(frame, **PLAIN, group="site"))
+    assert_predicted_from_other_folds(scored, frame, frame["site"].to_numpy())
+    assert scored.table["cv_error"].min() > 2 / 3
+
+
+@pytest.mark.parametrize("metric", ["error", "balanced"])
+def test_every_reported_error_is_that_of_the_out_of_fold_predictions(metric):
+    frame = table().assign(y=lambda frame: frame["y"].where(frame.index < 45, 0))
+    frame["who"] = np.random.default_rng(0).integers(12, size=90)
+    search = plan(frame, metric=metric, group="who")
+    (scored,) = run(search)
+    (result,) = findings(search, [scored]).models
+    y, settings = frame["y"].to_numpy(), result.settings
+    wrong = scored.predictions != y
+
+    np.testing.assert_allclose(settings["cv_error"], wrong.mean(axis=1))
+    balanced = [1 - balanced_accuracy_score(y, predicted) for predicted in scored.predictions]
+    np.testing.assert_allclose(settings["balanced_error"], balanced)
+    by_site = pd.Series(wrong[result.best]).groupby(frame["site"]).mean()
+    assert result.task_errors == pytest.approx(by_site.to_dict())
+    confusion = confusion_matrix(y, scored.predictions[result.best])
+    np.testing.assert_array_equal(result.confusion, confusion)
+    groups = pd.factorize(frame["who"])[0]
+    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", seed=0)
+    assert result.expected == estimates.expected["m2pisvm"]
 
 
 def test_a_setting_that_stops_short_cannot_win_and_is_reported():
@@ -114,6 +187,20 @@ def test_a_setting_that_stops_short_cannot_win_and_is_reported():
     assert result.settings["beta"][result.best] == 1
     assert result.settings["cv_error"].isna().tolist() == [False, True]
     assert any(note.startswith("1 of the settings failed") for note in result.notes)
+
+
+def test_a_setting_that_fails_in_one_fold_neither_wins_nor_sways_the_expected_error():
+    search = plan(table(), model="msvm", sigma=0.3, beta=[1, 1e-3])
+    results = []
+    for trial in search.trials:
+        result = Fold(search.material, trial.fold).run(trial, search.effort)
+        result.predictions[1] = search.material.labels[search.folds.of_row == trial.fold]
+        failures = np.array(["", "stopped short" if trial.fold == 3 else ""])
+        results.append(replace(result, failures=failures).to_bytes())
+    (found,) = findings(search, score(search, enumerate(results))).models
+    assert found.settings["failure"].tolist() == ["", "fold 4: stopped short"]
+    assert found.best == 0
+    assert found.expected.value == pytest.approx(found.settings["cv_error"][0])
 
 
 def test_if_every_setting_stops_short_the_search_fails_with_the_cause():
@@ -158,3 +245,47 @@ def test_the_control_shuffles_privileged_rows_within_tasks_and_invents_none():
     assert (plain.privileged[10:, 0] != control.privileged[10:, 0]).mean() > 0.8
     values = [np.sort(sample.privileged[sample.tasks == 0, 0]) for sample in (plain, control)]
     np.testing.assert_array_equal(*values)
+    rows = [np.column_stack([one.tasks, one.privileged])[10:].tolist() for one in (plain, control)]
+    assert sorted(rows[0]) == sorted(rows[1])
+
+
+def test_clarabel_alone_solves_a_search_as_smo_does():
+    search = plan(table(), model="all", solver="clarabel", sigma=0.3, folds=2, tol=1e-6)
+    cold = replace(search, effort=replace(search.effort, max_passes=1))  # SMO gets no passes
+    warm = replace(search, effort=replace(search.effort, solver="smo"))
+    for clarabel, smo in zip(run(cold), run(warm), strict=True):
+        assert clarabel.solved.all()
+        assert (set(clarabel.solvers.flat), set(smo.solvers.flat)) == ({"clarabel"}, {"smo"})
+        np.testing.assert_array_equal(clarabel.predictions, smo.predictions)
+
+
+@pytest.mark.parametrize(
+    ("asked", "failing", "by_setting", "overall", "where"),
+    [
+        ("clarabel", [], ["clarabel", "clarabel"], "clarabel", None),
+        ("smo", [0, 1, 2, 3, "refit"], ["smo", "smo"], "smo", None),
+        ("clarabel", [0, 1, 2, 3, "refit"], ["smo", "smo"], "smo", "4 of 4 fits and the refit"),
+        ("auto", [0, 2], ["smo", "clarabel"], "clarabel+smo", "2 of 4 fits"),
+        ("clarabel", [3], ["clarabel", "clarabel+smo"], "clarabel+smo", "1 of 4 fits"),
+        ("clarabel", ["refit"], ["clarabel", "clarabel"], "clarabel+smo", "the refit"),
+    ],
+    ids=["never", "not asked", "always", "one setting", "one fit", "refit"],
+)
+def test_where_clarabel_fails_smo_is_named_and_a_note_says_so(
+    asked, failing, by_setting, overall, where, monkeypatch
+):
+    fits, solve_clarabel = iter([0, 1, 2, 3, "refit"]), qp.solve_clarabel
+
+    def solve(*arguments, solve=problem.solve):
+        answer = (lambda sub: None) if next(fits) in failing else solve_clarabel
+        monkeypatch.setattr(qp, "solve_clarabel", answer)
+        return solve(*arguments)
+
+    monkeypatch.setattr(problem, "solve", solve)
+    found = findings(plan(table(), model="msvm", solver=asked, sigma=0.3, folds=2))
+    result = Result(found, {"msvm": "run"}, {"msvm": "model"}, "report", 0, None)
+    summary = result.summary["models"]["msvm"]
+    assert result.settings["solver"].tolist() == by_setting
+    assert found.models[0].solver == summary["solver"] == overall
+    said = [f"Clarabel gave no answer in {where}, so SMO's answer stands there."] if where else []
+    assert [note for note in summary["notes"] if "Clarabel" in note] == said
