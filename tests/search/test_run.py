@@ -41,6 +41,7 @@ def test_the_default_search_agrees_with_a_plain_loop_and_two_can_share_a_new_sto
     found = json.loads(lab.finish(first)[0])["models"]["m2pisvm"]
     table, chatter = lab.finish(second)
     assert (found["solver"], found["settings"], found["failed_settings"]) == ("clarabel", 4, 0)
+    assert "Clarabel gave no answer" not in chatter
     assert f"{found['expected_error']:.2%}" in table and "python -m tracking.ui" in table
     assert not any(word in chatter for word in ("INFO", "WARNING", "Warning", "ray", "mlflow"))
 
@@ -58,6 +59,7 @@ def test_the_default_search_agrees_with_a_plain_loop_and_two_can_share_a_new_sto
             )
             error = plain_errors(train, test[:3], **setting).mean()
             assert run.data.metrics[f"fold_{fold + 1}_error"] == pytest.approx(error)
+        assert run.data.params["solver"] == "clarabel"
         errors.append(run.data.metrics["cv_error"])
     assert len(errors) == 4 and found["cv_error"] == min(errors)
     best = {name: float(value) for name, value in found["best"].items()}

@@ -70,6 +70,18 @@ def test_each_model_has_a_parent_and_each_setting_a_child(store, invent):
         assert math.isfinite(float(child.data.params["inverse_gamma_units"]))
 
 
+def test_each_run_names_the_solver_that_answered_it(store, invent):
+    findings = invent(("msvm",))
+    solvers = ["clarabel", "smo", "smo", "clarabel"]
+    result = findings.models[0]
+    result = replace(result, settings=result.settings.assign(solver=solvers), solver="clarabel+smo")
+    record(store, replace(findings, models=(result,)))
+    parent, *children = (run.data for run in runs_of(store))
+    assert parent.params["solver"] == "clarabel+smo"
+    named = {int(child.tags["m2pi.setting"]): child.params["solver"] for child in children}
+    assert named == dict(enumerate(solvers))
+
+
 def test_recording_again_changes_nothing_but_a_new_search_is_added(store, invent):
     findings = invent()
     first, before = record(store, findings), contents(store)
@@ -139,6 +151,9 @@ def test_any_name_is_recorded_as_text(store, invent, awkward_names, capfd):
     assert parent.info.run_name == "M²PiSVM on <b>.csv"
     assert awkward_names[2] in child.info.run_name
     assert all(name in parent.data.tags["mlflow.note.content"] for name in awkward_names)
+    opening, *lines, closing = parent.data.tags["mlflow.note.content"].splitlines()
+    assert opening == closing and set(opening) == {"`"}  # Markdown's block of code,
+    assert not any(opening in line for line in lines)  # which no name can end
     keys = {key for key in parent.data.metrics if key.startswith("cv_error.")}
     assert keys == {task_key("cv_error", name) for name in names}
     assert len(keys) == len(names)
