@@ -96,7 +96,13 @@ def plan(data="digits", **changes):
 
 @pytest.mark.parametrize(
     ("changes", "named"),
-    [({"seed": 1}, "folds"), ({"beta": [2.0]}, "grid"), ({"tol": 1e-5}, "solver")],
+    [
+        ({"seed": 1}, "folds"),
+        ({"beta": [2.0]}, "grid"),
+        ({"tol": 1e-5}, "solver"),
+        ({"solver": "clarabel"}, "solver"),
+        ({"scale": "none"}, "preprocessing"),
+    ],
 )
 def test_resuming_refuses_a_changed_search_and_keeps_the_old(changes, named):
     keep([1], plan().identity())
@@ -105,11 +111,20 @@ def test_resuming_refuses_a_changed_search_and_keeps_the_old(changes, named):
     assert set(resumed(plan(cpus=1, experiment="other").identity())) == {1}
 
 
-def test_resuming_refuses_data_with_one_changed_value():
+def test_a_control_cannot_resume_the_search_that_it_controls():
+    flags = {"model": ["mpisvm"], "gamma": [100.0]}
+    keep([1], plan(**flags).identity())
+    with pytest.raises(InputError, match="--resume: the preprocessing changed"):
+        resumed(plan(**flags, shuffle_privileged=True).identity())
+
+
+@pytest.mark.parametrize("part", ["features", "privileged", "labels", "tasks"])
+def test_resuming_refuses_data_with_one_changed_value(part):
     dataset = plan().dataset
     keep([1], plan(dataset).identity())
-    features = dataset.train.features.copy()
-    features[7, 7] += 1
-    changed = replace(dataset, train=replace(dataset.train, features=features))
-    with pytest.raises(InputError, match="--resume: the data changed"):
+    values = getattr(dataset.train, part).copy()
+    values.flat[7] = not values.flat[7]
+    changed = replace(dataset, train=replace(dataset.train, **{part: values}))
+    folds = "" if values.ndim == 2 else "( and the folds)?"  # which are dealt by label and task
+    with pytest.raises(InputError, match=f"--resume: the data{folds} changed"):
         resumed(plan(changed).identity())

@@ -108,6 +108,8 @@ def test_the_order_of_values_changes_nothing_and_the_simplest_setting_is_first()
     assert one.trials == other.trials
     first = one.grids[0].table.iloc[0]
     assert first[["sigma", "beta", "gamma", "rho"]].tolist() == [1, 2, np.inf, 2]
+    grid = plan(gamma_units=[3, np.inf], transfer=[1, 0], rho_task={"south": [1, 2]}).grids[0]
+    assert grid.table.iloc[0][["gamma_units", "transfer", "rho:south"]].tolist() == [np.inf, 0, 2]
 
 
 def test_one_task_can_have_its_own_axis():
