@@ -43,6 +43,8 @@ def test_a_task_that_is_only_held_out_is_unseen():
     np.testing.assert_array_equal(part.train.features, dataset.train.features[tasks > 0])
     np.testing.assert_array_equal(part.train.tasks, tasks[tasks > 0] - 1)
     np.testing.assert_array_equal(part.test.tasks, tasks[tasks < 2] - 1)
+    np.testing.assert_array_equal(part.test.features, dataset.train.features[tasks < 2])
+    np.testing.assert_array_equal(part.test.labels, dataset.train.labels[tasks < 2])
 
 
 def test_the_printed_tables_are_those_of_the_recorded_searches(lab):

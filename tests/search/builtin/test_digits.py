@@ -20,6 +20,17 @@ def test_every_task_has_ten_training_rows_of_every_digit_and_the_rest_are_held_o
     assert set(dataset.test.tasks) == {0, 1, 2}
 
 
+def test_held_out_rows_are_the_other_images_and_are_damaged_too():
+    source, dataset = datasets.load_digits(), load_digits()
+    trained = set(map(tuple, dataset.train.privileged))
+    others = np.array([tuple(image) not in trained for image in source.data])
+    test, clean = dataset.test, source.data[others]
+    np.testing.assert_array_equal(test.labels, source.target[others])
+    masked = test.tasks == dataset.tasks.index("masked")
+    assert ((test.features == clean) | (test.features == 0))[masked].all()
+    assert (test.features != clean)[~masked].any(axis=1).all()
+
+
 def test_the_privileged_features_are_original_images_of_the_right_digit():
     source, train = datasets.load_digits(), load_digits().train
     digit_of = dict(zip(map(tuple, source.data), source.target, strict=True))
