@@ -1,6 +1,7 @@
 """Solve a subproblem exactly: stated in cvxpy, solved by Clarabel."""
 
 import warnings
+from contextlib import suppress
 
 import cvxpy as cp
 import numpy as np
@@ -9,6 +10,9 @@ import scipy.sparse as sparse
 from m2pi.working_set import Subproblem
 
 ZERO = 1e-7  # an interior-point method never quite reaches a bound; this share of a step is none
+# Next to the optimum, steps are tiny and the bounds so far off that Clarabel may call the problem
+# unbounded. It is then asked again, with no step longer than this.
+REACH = 1e3
 SETTINGS = {"direct_solve_method": "faer", "max_threads": 1, "iterative_refinement_enable": False}
 
 
@@ -25,18 +29,16 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     row_sums = sparse.csr_array((np.ones(len(unit)), (sub.row_of, np.arange(len(unit)))))
 
     step = cp.Variable(len(unit))
-    problem = cp.Problem(
-        cp.Minimize(
-            0.5 * cp.quad_form(step, cp.psd_wrap(form)) + sub.gradient * unit / size @ step
-        ),
-        [step >= -sub.values / (unit * size), row_sums @ step == 0],
-    )
-    try:
-        with warnings.catch_warnings(action="ignore"):  # the duality gap judges the accuracy
+    objective = 0.5 * cp.quad_form(step, cp.psd_wrap(form)) + sub.gradient * unit / size @ step
+    for reach in (np.inf, REACH):
+        least = -np.minimum(sub.values / (unit * size), reach)
+        problem = cp.Problem(cp.Minimize(objective), [step >= least, row_sums @ step == 0])
+        # The gap judges the accuracy, and ValueError is for values that have overflowed.
+        with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError, ValueError):
             problem.solve(cp.CLARABEL, **SETTINGS)
-    except (cp.SolverError, ValueError):  # the second is for values that have overflowed
-        return None
-    if step.value is None:
+        if step.value is not None:
+            break
+    else:
         return None
     values = sub.values + step.value * unit * size
     values[values < ZERO * unit * size] = 0.0

@@ -68,7 +68,7 @@ def check_numbers(cells: pd.Series, values: np.ndarray, decimal: str | None) -> 
         raise TableError(
             f"{locate(cells, marked)} is ambiguous: the {_MARKS[mark]} seems to mark thousands, as "
             f"three digits always follow it and other cells have none. If so, pass --decimal "
-            f"{other} (the decimal mark). If not, {otherwise}"
+            f"{other} (the decimal mark). If not, {otherwise}."
         )
 
 

@@ -114,7 +114,7 @@ def _check_text(
         remedies = f"Pass --ignore {flag}"
         if len(names) < filled:
             remedies += f", or --group {flag} if it names a subject"
-        if 2 * len(names) <= filled:
+        if 2 * (np.bincount(codes[codes >= 0]) == 1).sum() <= filled:
             remedies += f", or --categorical {flag} if new rows will hold the same values"
         raise TableError(
             f"column {cells.name!r} looks like an identifier or free text, with {len(names):,} "

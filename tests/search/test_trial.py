@@ -289,3 +289,12 @@ def test_where_clarabel_fails_smo_is_named_and_a_note_says_so(
     assert found.models[0].solver == summary["solver"] == overall
     said = [f"Clarabel gave no answer in {where}, so SMO's answer stands there."] if where else []
     assert [note for note in summary["notes"] if "Clarabel" in note] == said
+
+
+def test_clarabel_answers_even_where_smo_has_left_it_next_to_nothing():
+    frame = pd.DataFrame(
+        {"x": np.arange(90) % 3, "z": np.sin(np.arange(90)), "y": np.arange(90) % 3 > 0}
+    )
+    flags = {"label": "y", "model": "msvm", "split": "random", "quiet": True}
+    (scored,) = run(plan_search(frame, None, Options.from_keywords(flags)))
+    assert (scored.solvers == "clarabel").any() and not (scored.solvers == "smo").any()

@@ -32,7 +32,7 @@ def folds(frame, **flags):
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_copied_coin_flips_on_yes_no_columns_give_chance(rows, columns, times, shuffled):
     errors = []
-    for seed in range(4):
+    for seed in range(8):
         frame, random = flips(rows, columns, seed=seed), np.random.default_rng(seed)
         frame = frame.loc[frame.index.repeat(times or random.integers(2, 7, rows))]
         frame = frame.sample(frac=1, random_state=0) if shuffled else frame
