@@ -46,6 +46,7 @@ def subjects(
     columns: int = 6,
     by_label: bool = False,
     relabelled: float = 0.0,
+    named: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Normal classes `gap` apart. A subject's rows are consecutive, and share some variance."""
 
@@ -56,7 +57,8 @@ def subjects(
         y = np.where(random.random(len(y)) < relabelled, random.integers(classes, size=len(y)), y)
         x = np.sqrt(shared) * random.normal(size=(len(sizes), columns))[who]
         x += np.sqrt(1 - shared) * random.normal(size=x.shape)
-        return _frame(x + gap / np.sqrt(2) * np.eye(classes, columns)[y], y)
+        frame = _frame(x + gap / np.sqrt(2) * np.eye(classes, columns)[y], y)
+        return frame.assign(who=who) if named else frame
 
     least, most = repeats if isinstance(repeats, tuple) else (repeats, repeats)
     return table(random.integers(least, most + 1, count)), table(np.ones(NEW_ROWS, int))
@@ -86,6 +88,7 @@ SOURCES: dict[str, Source] = {
     "200 coin flips": partial(subjects, count=200, gap=0, by_label=True),
     "40 subjects × 8 rows": partial(subjects, count=40, repeats=8),
     "10 subjects × 20 rows": partial(subjects, count=10, repeats=20, gap=3),
+    "The same, with `--group`": partial(subjects, count=10, repeats=20, gap=3, named=True),
     "150 subjects × 2 rows": partial(subjects, count=150, repeats=2),
     "24 subjects × 5 to 15 rows, 4 classes, sorted by label": partial(
         subjects, count=24, repeats=(5, 15), classes=4, gap=3, by_label=True
@@ -105,8 +108,9 @@ def simulate(source: Source, runs: int) -> pd.DataFrame:
     """A row for each search of a fresh table."""
     rows = []
     for run in range(runs):
+        train, new = source(np.random.default_rng([1, run]))
         with warnings.catch_warnings(action="ignore"):
-            findings = search_here(*source(np.random.default_rng([1, run])))
+            findings = search_here(train, new, group="who" if "who" in train else None)
         expected, truth = findings.models[0].expected, findings.models[0].test_error
         covered = expected.low <= truth <= expected.high
         width = expected.high - expected.low

@@ -20,8 +20,8 @@ BATCH_CELLS = 2**21
 TOTAL_WEIGHT = 2**22
 # Set by simulation through real fits: see `benchmarks/coverage.py`.
 SHARED_TRAINING = 1.25  # the variance is 1 + this × the error times that of independent mistakes
-IN_RUNS = 1.2  # and this much more again, where the folds are cut in runs
-RUN_SHARE = 0.5  # of the features' design effect, the least that the mistakes' is taken to be
+RELATED_ROWS = 1.2  # and this much more again, with groups or runs
+FEATURE_SHARE = 0.5  # the mistakes' design effect is at least this share of the features'
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ def estimate(
     groups: np.ndarray | None,
     balanced: bool,
     seed: int,
-    run_effect: float | None = None,
+    feature_effect: float | None = None,
 ) -> Estimates:
     """Correct each model's best error for having been picked, and compare the models.
 
     `wrong[model]` marks out-of-fold mistakes, (rows, settings); the first of tied settings wins.
-    Groups, of which there must be two or more, are resampled whole. If they are blocks of runs,
-    `run_effect` is the design effect that the features show.
+    Groups, of which there must be two or more, are resampled whole. `feature_effect` is the design
+    effect that their features show, unless they are mere copies.
     """
     design = _design(labels if balanced else np.zeros(len(labels)), groups)
     counts = _resample(len(design.shares), seed)
@@ -70,8 +70,8 @@ def estimate(
         losses[name] = _left_out_losses(wrong[name], winners, counts, design)
         samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]].astype(np.int8)
         effect = _design_effect(samples[name], design)
-        if run_effect is not None:  # a few runs may all happen to be easy
-            effect = IN_RUNS * max(effect, RUN_SHARE * run_effect)
+        if feature_effect is not None:  # a few subjects may all happen to be easy
+            effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
         # Each row also trains the other folds' models, which ties its mistakes to theirs.
         effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean(), 0.5)
         expected[name] = _interval(losses[name], samples[name], design, effect, least=0.0)

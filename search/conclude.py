@@ -28,7 +28,7 @@ def conclude(
     labels, balanced = dataset.train.labels, options.metric == "balanced"
     wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
     estimates = estimate(
-        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.run_effect
+        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect
     )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
     sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)

@@ -14,6 +14,7 @@ STRONG, WEAK = 0.7, 0.25  # likeness
 STANDARD_ERRORS = 3.5
 NEAR_LAGS, FAR_LAGS = (2, 3), (24, 32)
 FEWEST_STEPS = 8  # in one direction, before a column counts as sorted
+MOST_KEYS = 20
 FARTHEST = 4.0  # standard deviations; no wild cell should decide anything here
 
 
@@ -104,7 +105,10 @@ def _sort_keys(features: np.ndarray, is_text: np.ndarray, roles: list[np.ndarray
     columns = [*features.T, *roles]
     named = [*is_text, *[True] * len(roles)]
     keys, tied = [], np.ones(len(features) - 1, bool)  # each row with the next
-    while found := [i for i, cells in enumerate(columns) if _is_sorted(cells, named[i], tied)]:
+    for _ in range(MOST_KEYS):
+        found = [i for i, cells in enumerate(columns) if _is_sorted(cells, named[i], tied)]
+        if not found:
+            break
         # Of several, the coarsest is the outer key, and leaves most ties for the others.
         key = min(found, key=lambda i: (_changes(columns[i]) & tied).sum())
         keys.append(key)

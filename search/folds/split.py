@@ -26,7 +26,9 @@ class Folds:
     count: int
     split: str  # "random", "runs" or "groups"
     groups: np.ndarray | None  # the independent units, where they are not single rows
-    run_effect: float | None  # of rows in runs: how many are worth one, by their features
+    feature_effect: (
+        float | None
+    )  # of groups or runs: how many rows are worth one, by their features
     notes: tuple[str, ...]
 
 
@@ -56,7 +58,9 @@ def make_folds(dataset: Dataset, options: Options) -> Folds:
         )
     else:
         of_row = deal(groups, rows.labels, rows.tasks, count, options.seed)
-        split, effect = "random" if dataset.groups is None else "groups", None
+        split, effect = "random", None
+        if dataset.groups is not None:
+            split, effect = "groups", _design_effect(dataset, groups)
     notes += [*_scarce_classes(dataset, of_row, count, split), _copies_held_out(dataset)]
     grouped = groups if groups.max() + 1 < len(groups) else None
     return Folds(of_row, count, split, grouped, effect, tuple(filter(None, notes)))
@@ -125,6 +129,14 @@ def _in_runs(dataset: Dataset, groups: np.ndarray, count: int, seed: int) -> Cut
     if not folds.any():
         raise InputError(f"{dataset.name} has too few runs to cut into folds; pass --split random")
     return Cut(folds[units], blocks[units], cut.design_effect * len(units) / len(firsts))
+
+
+def _design_effect(dataset: Dataset, groups: np.ndarray) -> float:
+    """How much more the groups' features vary than those of independent rows would."""
+    rows = dataset.train
+    points = residuals(rows.features, is_text(dataset.columns), rows.labels)
+    sums = pd.DataFrame(points).groupby(groups).sum().to_numpy()
+    return float((sums**2).sum() / ((points**2).sum() or 1.0))
 
 
 def _scarce_classes(dataset: Dataset, of_row: np.ndarray, folds: int, split: str) -> list[str]:

@@ -150,8 +150,10 @@ def test_near_copies_with_labels_by_coin_flip_are_not_learnt():
     assert honest.low < 0.5 < honest.high and shuffled.high < 0.15
 
 
-def test_few_runs_without_a_mistake_leave_a_wide_interval():
-    found = search_here(repeated(12, 25, gap=20, columns=2)).models[0].expected
+@pytest.mark.parametrize("group", [None, "who"])
+def test_few_subjects_without_a_mistake_leave_a_wide_interval(group):
+    frame = repeated(12, 25, gap=20, columns=2, named=bool(group))
+    found = search_here(frame, group=group).models[0].expected
     assert found.value == 0 and found.high > 0.12
 
 
