@@ -80,3 +80,9 @@ def test_copies_do_not_chain_groups_into_a_giant_fold(link):
     found = folds(pd.DataFrame(x).assign(y=np.arange(400) % 3, who=who), group="who")
     assert 70 <= np.bincount(found.of_row).min() <= np.bincount(found.of_row).max() <= 90
     assert (pd.Series(found.of_row).groupby(who).nunique() == 1).all()
+
+
+def test_the_common_rows_of_related_columns_are_not_held_out_whole():
+    frame = flips(400, 3)
+    frame = frame.assign(y=frame.iloc[:, :3].sum(axis=1) % 2, again=frame[0])
+    assert expected(frame).value < 0.02

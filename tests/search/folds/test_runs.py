@@ -162,3 +162,23 @@ def test_few_subjects_without_a_mistake_leave_a_wide_interval(group):
 )
 def test_the_interval_covers_the_true_error_through_real_fits(source, least):
     assert simulate(SOURCES[source], 100)["covered"].mean() >= least
+
+
+def test_tiny_independent_tables_are_not_taken_for_runs_by_luck():
+    assert sum(folds(repeated(12, 1, seed)).split == "runs" for seed in range(150)) <= 2
+
+
+def test_subjects_whose_rows_are_only_somewhat_alike_are_noticed():
+    tables = (repeated(40, 10, seed, shared=0.3) for seed in range(10))
+    assert all(folds(frame).split == "runs" for frame in tables)
+
+
+def test_plain_runs_are_found_and_dealt_as_their_groups_would_be():
+    frame = repeated(shared=0.97, columns=20, named=True)
+    assert (folds(frame, ignore="who").of_row == folds(frame, group="who").of_row).all()
+
+
+def test_stretches_of_a_table_sorted_by_label_each_hold_every_class():
+    frame = repeated(60, 6, classes=4, by_label=True)
+    of_row = folds(frame.assign(t=frame.index), time="t").of_row
+    assert (pd.crosstab(frame["y"], of_row) >= 6).all(axis=None)
