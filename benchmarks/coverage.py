@@ -10,14 +10,14 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks.measure import print_table
-from search.conclude import conclude
+from search.cv.trial import Fold
+from search.data.load import Table
 from search.job import plan_search
-from search.load import Table
 from search.options import Options
-from search.refit import refit
-from search.scores import score
-from search.trial import Fold
-from tracking.results import Findings
+from search.select.evaluate import evaluate
+from search.select.findings import Findings
+from search.select.refit import refit
+from search.select.scores import score
 
 RUNS = 300
 NEW_ROWS = 3000  # independent ones, on which the true error is measured
@@ -29,11 +29,11 @@ def search_here(data: Table, test: Table | None = None, **flags: object) -> Find
     """The default search of MSVM, or as `flags` say, in this process and with no record."""
     defaults = {"label": "y", "model": "msvm", "solver": "smo", "quiet": True}
     plan = plan_search(data, test, Options.from_keywords(defaults | flags))
-    folds = [Fold(plan.material, number) for number in range(plan.folds.count)]
-    results = [folds[trial.fold].run(trial, plan.effort).to_bytes() for trial in plan.trials]
+    folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
+    results = [folds[trial.fold].run(trial, plan.solver_config).to_bytes() for trial in plan.trials]
     scored = score(plan, enumerate(results))
     winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
-    return conclude(plan, scored, winners, "", "")
+    return evaluate(plan, scored, winners, "", "")
 
 
 def subjects(

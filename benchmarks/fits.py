@@ -13,7 +13,7 @@ from benchmarks.measure import print_table
 from m2pi import MSVM, M2PiSVM
 from m2pi.kernels import mean_squared_distance, rbf
 from m2pi.preprocessing import principal_components
-from search.builtin.uci import load_isolet, load_sad
+from search.data.builtin.uci import load_isolet, load_sad
 
 DEFAULT = (1.0, 0.25)  # σ × the mean squared distance, and β
 CORNERS = [(1 / 16, 4.0), (1 / 16, 0.001), (4.0, 4.0), (4.0, 0.001)]

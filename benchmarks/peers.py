@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from search.dataset import Dataset
-from search.folds import make_folds
-from search.load import load
+from search.cv.folds import make_folds
+from search.data.dataset import Dataset
+from search.data.load import load
 from search.options import Options
 
 

@@ -14,7 +14,7 @@ from benchmarks.privileged_pairs import Pair, load_pairs
 from m2pi.kernels import mean_squared_distance
 from m2pi.preprocessing import Preprocessor
 from m2pi.problem import Kernel, Problem, Sample, gamma_unit, width_ratio
-from m2pi.solver import Effort, pass_limit
+from m2pi.solvers.loop import SolverConfig, pass_limit
 from m2pi.transfer import DEFAULT_WEIGHTS, Transfer
 
 SEED = 0
@@ -65,7 +65,7 @@ class Fold:
     def predict(self, settings: Sequence[Setting]) -> dict[Setting, np.ndarray]:
         """The scored rows' predicted labels at each setting."""
         predictions = {}
-        effort = Effort("smo", TOL, pass_limit(len(self.sample.labels)))
+        solver_config = SolverConfig("smo", TOL, pass_limit(len(self.sample.labels)))
         spread, ratio = mean_squared_distance(self.sample.features), width_ratio(self.sample)
         for weight, shuffled, rho in {(s.weight, s.shuffled, s.rho) for s in settings}:
             alike = [
@@ -78,7 +78,7 @@ class Fold:
                 kernel = Kernel(sigma / spread, ratio * sigma / spread, rhos)
                 unit = gamma_unit(problem.sample, kernel) if min(gammas) < np.inf else 1.0
                 units = {gamma * unit: gamma for gamma in gammas}
-                for point in problem.path(kernel, betas, list(units), effort):
+                for point in problem.path(kernel, betas, list(units), solver_config):
                     if point.outcome.failure:
                         raise RuntimeError(point.outcome.failure)
                     setting = Setting(weight, shuffled, units[point.gamma], rho, sigma, point.beta)

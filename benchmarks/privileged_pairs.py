@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.ndimage import uniform_filter
 from sklearn.datasets import load_digits
 
-from search.builtin.uci import SAD_FRAMES, load_sad
+from search.data.builtin.uci import SAD_FRAMES, load_sad
 
 COSTLY_TESTS = ["thalach", "exang", "oldpeak", "slope", "ca", "thal"]
 

@@ -9,8 +9,8 @@ import pandas as pd
 from benchmarks.fits import synthetic, timed
 from benchmarks.measure import measure, print_table
 from benchmarks.searches import WARM_UP, run
-from search.tables.roles import Roles
-from search.tables.table import load_table
+from search.data.tables.roles import Roles
+from search.data.tables.table import load_table
 from tracking.saved import load_model
 
 PLAIN = ["--model", "msvm", "--data", "table.csv", "--label", "y"]

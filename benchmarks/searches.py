@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.measure import Measured, measure, print_table
-from search.load import load
+from search.data.load import load
 from search.options import Options
 
 WARM_UP = ["--model", "m2pisvm", "--sigma", ".01", "--beta", "1", "--rho", "1", "--solver", "smo"]

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.measure import print_table
+from search.cv.journal import open_journal
+from search.cv.plan import Plan, make_plan
+from search.data.load import load
 from search.engine.connection import connect
-from search.journal import open_journal
-from search.load import load
 from search.options import Options
-from search.plan import Plan, make_plan
 
 
 def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) -> float:
@@ -21,7 +21,9 @@ def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) 
         from search.engine.tuning import run_trials
 
         start, trials = time.perf_counter(), dict(enumerate(plan.trials))
-        run_trials(plan.material, trials, plan.effort, plan.memory.trial, cpus, on_result)
+        run_trials(
+            plan.training_data, trials, plan.solver_config, plan.memory.trial, cpus, on_result
+        )
         return time.perf_counter() - start
 
 

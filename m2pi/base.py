@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from m2pi.kernels import mean_squared_distance
 from m2pi.problem import Kernel, Sample, gamma_unit, width_ratio
-from m2pi.solver import SOLVERS, Effort, choose_solver, pass_limit
+from m2pi.solvers.loop import SOLVERS, SolverConfig, choose_solver, pass_limit
 from m2pi.training import train
 
 DEFAULT_GAMMA_UNITS = 10.0
@@ -67,10 +67,10 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         kernel = Kernel(self.sigma_, self.sigma_star_, self._rho_by_task())
         self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, kernel)
         solver = choose_solver(self.solver, len(labels), sample.classes)
-        effort = Effort(solver, self.tol, self.max_iter or pass_limit(len(labels)))
+        solver_config = SolverConfig(solver, self.tol, self.max_iter or pass_limit(len(labels)))
 
         memory = int(self.cache_size * 2**20)
-        fit = train(sample, kernel, self.beta, self.gamma_, effort, memory, self.transfer)
+        fit = train(sample, kernel, self.beta, self.gamma_, solver_config, memory, self.transfer)
         self.classifier_, self.objective_ = fit.classifier, fit.objective
         self.duality_gap_, self.n_iter_ = fit.outcome.gap, fit.outcome.passes
         self.converged_, self.solver_ = not fit.outcome.failure, fit.outcome.solver or solver

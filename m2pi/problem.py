@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from m2pi.classifier import Classifier
-from m2pi.dual import Dual
-from m2pi.gram import Gram
 from m2pi.kernels import mean_squared_distance, rbf
-from m2pi.solver import Effort, Outcome, solve
+from m2pi.solvers.dual import Dual
+from m2pi.solvers.gram import Gram
+from m2pi.solvers.loop import Outcome, SolverConfig, solve
 
 MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
 Q_SHARE, Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.5, 0.25, 0.125, 0.125  # of that budget
@@ -95,7 +95,11 @@ class Problem:
             )
 
     def path(
-        self, kernel: Kernel, betas: Sequence[float], gammas: Sequence[float], effort: Effort
+        self,
+        kernel: Kernel,
+        betas: Sequence[float],
+        gammas: Sequence[float],
+        solver_config: SolverConfig,
     ) -> Iterator[Solution]:
         """Solve at every γ and β, each from large to small, starting from the last solution.
 
@@ -120,7 +124,7 @@ class Problem:
                 dual.set_gamma(gamma)
             for beta in sorted(betas, reverse=True):
                 dual.set_beta(beta)
-                outcome = solve(dual, effort, self.buffer)
+                outcome = solve(dual, solver_config, self.buffer)
                 if dual is start and gamma > min(gammas):
                     start = dual.copy()
                 yield Solution(beta, gamma, dual.d / beta, dual.objective(), outcome)
@@ -170,14 +174,18 @@ def kernel_bytes(rows: int, held_out: int, privileged: bool, itemsize: int) -> i
     return sum(min(int(share * MEMORY), 2 * rows * width * itemsize) for share, width in parts)
 
 
-def precision(effort: Effort, kernel: Kernel, beta: float, spread: float) -> type:
+def precision(solver_config: SolverConfig, kernel: Kernel, beta: float, spread: float) -> type:
     """Single precision, which is twice as fast, unless its rounding could show in the scores.
 
     `beta` is the smallest that will be solved, and `spread` the mean squared distance.
     """
-    rough = effort.solver == "smo" and effort.tol >= 1e-3 and 1e-2 <= kernel.sigma * spread <= 1e2
+    rough = (
+        solver_config.solver == "smo"
+        and solver_config.tol >= 1e-3
+        and 1e-2 <= kernel.sigma * spread <= 1e2
+    )
     stiffness = (1.0 + 1.0 / kernel.rho_in_q.min()) / beta
-    return np.float32 if rough and 1e-4 <= stiffness <= 1e6 * effort.tol else np.float64
+    return np.float32 if rough and 1e-4 <= stiffness <= 1e6 * solver_config.tol else np.float64
 
 
 def width_ratio(sample: Sample) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from m2pi.classifier import Classifier
 from m2pi.kernels import mean_squared_distance
 from m2pi.problem import MEMORY, Kernel, Problem, Sample, precision
-from m2pi.solver import Effort, Outcome
+from m2pi.solvers.loop import Outcome, SolverConfig
 from m2pi.transfer import Transfer
 
 
@@ -23,7 +23,7 @@ def train(
     kernel: Kernel,
     beta: float,
     gamma: float,
-    effort: Effort,
+    solver_config: SolverConfig,
     memory: int = MEMORY,
     transfer: float = 0.0,
 ) -> Fit:
@@ -33,8 +33,8 @@ def train(
         assert sample.privileged is not None
         mapping = Transfer.fit(sample.features, sample.privileged)
         sample = replace(sample, features=mapping.mix(sample.features, transfer))
-    dtype = precision(effort, kernel, beta, mean_squared_distance(sample.features))
+    dtype = precision(solver_config, kernel, beta, mean_squared_distance(sample.features))
     problem = Problem(sample, dtype, memory=memory)
-    (solution,) = problem.path(kernel, [beta], [gamma], effort)
+    (solution,) = problem.path(kernel, [beta], [gamma], solver_config)
     classifier = replace(problem.classifier(solution), transfer=mapping, weight=transfer)
     return Fit(classifier, solution.objective, solution.outcome)

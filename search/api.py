@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from search.dataset import Dataset
+from search.data.dataset import Dataset
+from search.data.load import Table
 from search.errors import InputError
 from search.job import run_search
-from search.load import Table
 from search.options import Options
 from search.result import Result
 

@@ -6,10 +6,10 @@ import os
 import sys
 from collections.abc import Callable
 
+from search.data.tables.roles import add_role_flags
 from search.errors import InputError, SearchError
 from search.interrupts import interruptible
 from search.options import CHOICES, MODELS, Options
-from search.tables.roles import add_role_flags
 from tracking.store import TrackingError, redact
 
 NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume still finishes it."

@@ -43,7 +43,7 @@ def interruptible() -> Iterator[list[int]]:
 
 
 @contextmanager
-def held() -> Iterator[None]:
+def signals_deferred() -> Iterator[None]:
     """Put both signals off until the block ends, and undo any handlers that it sets for them."""
     if threading.current_thread() is not threading.main_thread():
         yield

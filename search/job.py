@@ -10,18 +10,18 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from search.conclude import conclude
-from search.dataset import Dataset
+from search.cv.journal import Journal, kept_trials, open_journal
+from search.cv.plan import Plan, digest, make_plan
+from search.data.dataset import Dataset
+from search.data.load import Table, load
 from search.engine.connection import connect
 from search.errors import SearchError
-from search.journal import Journal, kept_trials, open_journal
-from search.load import Table, load
 from search.options import Options
-from search.plan import Plan, digest, make_plan
-from search.refit import refit
 from search.result import Result, describe_plan
-from search.scores import score
-from tracking.results import TITLES
+from search.select.evaluate import evaluate
+from search.select.findings import TITLES
+from search.select.refit import refit
+from search.select.scores import score
 from tracking.store import Store, TrackingError, open_store
 
 
@@ -55,7 +55,7 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
             best = {one.grid.model: one.grid.settings[one.best] for one in scored}
             fitted = {setting: refit(plan, setting) for setting in set(best.values())}
             winners = {model: fitted[setting] for model, setting in best.items()}
-            findings = conclude(
+            findings = evaluate(
                 plan, scored, winners, _search_id(plan, journal), _command(data, test, options)
             )
 
@@ -105,7 +105,9 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
                     journal.add(position, result)
                     bar.update()
 
-                run_trials(plan.material, todo, plan.effort, plan.memory.trial, cpus, keep)
+                run_trials(
+                    plan.training_data, todo, plan.solver_config, plan.memory.trial, cpus, keep
+                )
     return store
 
 

@@ -8,8 +8,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
+from search.data.tables.roles import Roles
 from search.errors import InputError
-from search.tables.roles import Roles
 
 MODELS = ("msvm", "mpisvm", "m2svm", "m2pisvm")
 WITH_TASKS = ("m2svm", "m2pisvm")

@@ -10,12 +10,12 @@ from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from search.cli import abandon_output
+from search.data.tables.roles import Roles, add_file_flags
 from search.errors import InputError
-from search.tables.roles import Roles, add_file_flags
 from tracking.store import TrackingError, redact, reporting, resolve_uri
 
 if TYPE_CHECKING:
-    from tracking.model import Model
+    from m2pi.model.predictor import Model
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         delimiter=args.delimiter, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet
     )
     try:
-        from search.tables.predictions import write_predictions
+        from search.data.tables.predictions import write_predictions
 
         model = _open_model(args.model, resolve_uri(args.tracking_uri))
         with TemporaryFile() as spool:  # so that a bad row leaves no half of an answer
@@ -73,7 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _open_model(uri: str, tracking_uri: str) -> "Model":
-    from tracking.model_files import ModelError, read_saved
+    from m2pi.model.files import ModelError, read_saved
 
     try:
         if os.path.isdir(uri):

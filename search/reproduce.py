@@ -34,10 +34,10 @@ def parser() -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> None:
     """Run the experiments, and print their tables."""
     try:
-        from search.load import load
+        from search.data.load import load
         from search.paper.experiments import reproduce
         from search.paper.protocol import PROTOCOLS
-        from tracking.reproduction import markdown, record_reproduction
+        from search.paper.tables import markdown, record_reproduction
         from tracking.store import open_store, ui_command
 
         dataset = load(arguments.data, None, Options(data_dir=arguments.data_dir))

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from search.memory import gigabytes
-from search.plan import Plan
-from tracking import wording
-from tracking.model import Model
-from tracking.results import TITLES, Findings, ModelResult
+from m2pi.model.predictor import Model
+from search.cv.memory import gigabytes
+from search.cv.plan import Plan
+from search.report import wording
+from search.select.findings import TITLES, Findings, ModelResult
 from tracking.store import Store, ui_command, uri_flag
 
 
@@ -123,7 +123,7 @@ def needs(plan: Plan) -> dict[str, Any]:
         "split": plan.folds.split,
         "fits": plan.fits,
         "trials": len(plan.trials),
-        "solver": plan.effort.solver,
+        "solver": plan.solver_config.solver,
         "trial_memory_bytes": plan.memory.trial,
         "driver_memory_bytes": plan.memory.driver,
     }
@@ -134,7 +134,7 @@ def describe_plan(plan: Plan, in_full: bool) -> str:
     sizes = ", ".join(f"{len(grid.settings):,} of {TITLES[grid.model]}" for grid in plan.grids)
     lines = [
         f"Settings: {sizes}. {plan.folds.count} folds make {plan.fits:,} fits in "
-        f"{len(plan.trials):,} trials, solved by {plan.effort.solver}."
+        f"{len(plan.trials):,} trials, solved by {plan.solver_config.solver}."
     ]
     if in_full:
         axes = {axis: grid.table[axis] for grid in plan.grids for axis in grid.axes}

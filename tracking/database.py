@@ -22,7 +22,7 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from mlflow.utils.uri import append_to_uri_path
 
-from tracking.entries import Child
+from search.report.entries import Child
 from tracking.store import hide_password, refusal
 
 RUNS_PER_STATEMENT = 1000

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from tracking.cells import TableError
-from tracking.model import Model
-from tracking.model_files import read_model
+from m2pi.model.cells import TableError
+from m2pi.model.files import read_model
+from m2pi.model.predictor import Model
 
 
 @dataclass(frozen=True)

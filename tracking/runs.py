@@ -12,9 +12,12 @@ from mlflow.entities import Metric, Param, Run, RunInfo, RunTag
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from tracking import database, entries, plots, report
-from tracking.entries import Child, Entry
-from tracking.results import Findings, ModelResult
+from search.report import entries
+from search.report import html as report
+from search.report import pictures as plots
+from search.report.entries import Child, Entry
+from search.select.findings import Findings, ModelResult
+from tracking import database
 from tracking.saved import log_model
 from tracking.store import Store, connect, is_database, redact, reporting
 

@@ -9,11 +9,11 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 
+from m2pi.model.files import ModelError, read_saved, write_model
+from m2pi.model.predictor import Model
 from tracking.bundle import ENTRY, write_bundle
 from tracking.database import sqlite_file
 from tracking.folder import local_path
-from tracking.model import Model
-from tracking.model_files import ModelError, read_saved, write_model
 from tracking.quiet import quietly
 from tracking.store import reading
 

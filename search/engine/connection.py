@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from search.engine.environment import environment
 from search.errors import InputError, SearchError
-from search.interrupts import held
+from search.interrupts import signals_deferred
 
 PACKAGES = Path(__file__).parents[2]
 PROBE_SECONDS = 20
@@ -57,13 +57,13 @@ def _joined(address: str) -> Iterator[None]:
     code = {"py_modules": [str(PACKAGES / "m2pi"), str(PACKAGES / "search")]}
     try:
         try:
-            with held():
+            with signals_deferred():
                 ray.init(address, runtime_env=code, **OPTIONS)
         except Exception as error:
             raise _refusal(address, str(error)) from None
         yield
     finally:
-        with held():
+        with signals_deferred():
             ray.shutdown()
 
 

@@ -21,7 +21,7 @@ from ray._private.utils import estimate_available_memory
 
 from search.engine.environment import environment
 from search.errors import SearchError
-from search.interrupts import held
+from search.interrupts import signals_deferred
 
 _raylet: Any = ray._raylet  # its type stub is incomplete
 
@@ -59,11 +59,11 @@ def embedded(cpus: int | None, memory: int, options: dict[str, Any]) -> Iterator
     with _short_folder() as folder, environment(ENVIRONMENT | token):
         try:
             forget_token()
-            with held():
+            with signals_deferred():
                 _start(cpus, memory, folder, options)
             yield
         finally:
-            with held():
+            with signals_deferred():
                 _stop(folder)
                 forget_token()
 

@@ -19,12 +19,12 @@ from ray.tune.execution.tune_controller import TuneController
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from m2pi.solver import Effort
+from m2pi.solvers.loop import SolverConfig
+from search.cv.prepare import TrainingData
+from search.cv.trial import Fold, Trial
 from search.engine.environment import environment
 from search.errors import SearchError
-from search.interrupts import held
-from search.prepare import Material
-from search.trial import Fold, Trial
+from search.interrupts import signals_deferred
 
 RETRIES = 5  # of a trial whose worker or node is lost
 DEMAND = 256  # trials that wait on a cluster at once, which is what its autoscaler sees
@@ -42,9 +42,13 @@ class Worker(tune.Trainable):
     """Runs the trial at `config["position"]` on one thread, and keeps its fold for the next."""
 
     def setup(  # type: ignore[override]
-        self, config: dict[str, Any], material: Material, trials: dict[int, Trial], effort: Effort
+        self,
+        config: dict[str, Any],
+        training_data: TrainingData,
+        trials: dict[int, Trial],
+        solver_config: SolverConfig,
     ) -> None:
-        self.material, self.trials, self.effort = material, trials, effort
+        self.training_data, self.trials, self.solver_config = training_data, trials, solver_config
         self.fold: Fold | None = None
         threadpool_limits(1)
 
@@ -56,8 +60,8 @@ class Worker(tune.Trainable):
         trial = self.trials[position]
         if self.fold is None or self.fold.number != trial.fold:
             self.fold = None  # free the last fold's kernels first
-            self.fold = Fold(self.material, trial.fold)
-        result = self.fold.run(trial, self.effort)
+            self.fold = Fold(self.training_data, trial.fold)
+        result = self.fold.run(trial, self.solver_config)
         return {"position": position, "result": result.to_bytes(), "done": True}
 
 
@@ -146,16 +150,18 @@ class Collector(tune.Callback):
 
 
 def run_trials(
-    material: Material,
+    training_data: TrainingData,
     trials: Mapping[int, Trial],
-    effort: Effort,
+    solver_config: SolverConfig,
     memory: int,
     cpus: int | None,
     on_result: Callable[[int, bytes], None],
 ) -> None:
     """Run each trial on one CPU and `memory` bytes, at most `cpus` at once, for `on_result`."""
     collector = Collector(set(trials), memory, on_result)
-    worker = tune.with_parameters(Worker, material=material, trials=dict(trials), effort=effort)
+    worker = tune.with_parameters(
+        Worker, training_data=training_data, trials=dict(trials), solver_config=solver_config
+    )
     worker = tune.with_resources(worker, {"cpu": 1, "memory": memory})
     # Tune does not retry a trial whose worker is lost while it is being reused, so go round again.
     fruitless = 0
@@ -226,7 +232,7 @@ def _lean_controller(collector: Collector) -> Iterator[None]:
         with patch("ray.tune.tune.TuneController", Controller):
             yield
     finally:
-        with held():
+        with signals_deferred():
             for controller in controllers:
                 controller._actor_manager.cleanup()  # kills the workers, and frees their CPUs
 

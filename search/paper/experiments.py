@@ -8,12 +8,12 @@ import numpy as np
 from tqdm import tqdm
 
 from search.api import search
-from search.dataset import Dataset, Rows
+from search.data.dataset import Dataset, Rows
 from search.engine.connection import connect
 from search.options import MODELS
 from search.paper.protocol import Protocol
-from tracking.reproduction import Cell, Reproduction
-from tracking.results import Findings
+from search.paper.tables import Cell, Reproduction
+from search.select.findings import Findings
 from tracking.store import Store
 
 # γ is finite, so that the privileged models are the paper's and cannot decline their features.

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from m2pi.model.files import read_model
+from search.cv.journal import FOLDER, open_journal
 from search.job import plan_search
-from search.journal import FOLDER, open_journal
 from search.options import Options
-from search.scores import score
-from tracking.model_files import read_model
+from search.select.scores import score
 
 HERE = Path(__file__).parent
 FLAGS = {

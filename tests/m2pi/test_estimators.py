@@ -231,7 +231,7 @@ def test_clarabel_improves_on_the_start_that_smo_gives_it():
 @pytest.mark.parametrize("solver", ["auto", "clarabel"])
 def test_a_fit_that_clarabel_does_not_answer_is_named_as_smos(solver, monkeypatch):
     expected = fit(solver="smo", tol=1e-6).decision_function(TABLE)
-    monkeypatch.setattr("m2pi.qp.solve_clarabel", lambda sub: None)
+    monkeypatch.setattr("m2pi.solvers.clarabel.solve_clarabel", lambda sub: None)
     with pytest.warns(UserWarning, match="Clarabel gave no answer") as caught:
         model = fit(solver=solver, tol=1e-6)
     assert (model.solver_, model.converged_, len(caught)) == ("smo", True, 1)
@@ -239,7 +239,7 @@ def test_a_fit_that_clarabel_does_not_answer_is_named_as_smos(solver, monkeypatc
 
 
 def test_a_fit_that_neither_solver_finishes_has_not_converged(monkeypatch):
-    monkeypatch.setattr("m2pi.qp.solve_clarabel", lambda sub: None)
+    monkeypatch.setattr("m2pi.solvers.clarabel.solve_clarabel", lambda sub: None)
     with (
         pytest.warns(UserWarning, match="Clarabel gave no answer"),
         pytest.warns(ConvergenceWarning, match="smo reached its cap"),

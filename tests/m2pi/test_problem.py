@@ -8,15 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from m2pi.dual import Dual
-from m2pi.gram import Gram
 from m2pi.kernels import mean_squared_distance
 from m2pi.problem import Kernel, Problem, Sample, gamma_unit, precision
-from m2pi.solver import Effort, solve
+from m2pi.solvers.dual import Dual
+from m2pi.solvers.gram import Gram
+from m2pi.solvers.loop import SolverConfig, solve
 from m2pi.training import train
 
 KERNEL = Kernel(0.2, 0.3, np.array([0.5, 2.0, 5.0]))
-TIGHT = Effort("smo", 1e-8, 100_000)
+TIGHT = SolverConfig("smo", 1e-8, 100_000)
 
 
 def make(rows, classes, seed=0):
@@ -49,7 +49,7 @@ def test_the_answer_is_feasible_and_closes_the_gap(rows, classes, seed, beta, ga
     q_star.set_kernel(KERNEL.sigma_star, KERNEL.rho)
     dual = Dual(sample.labels, classes, q, beta, q_star)
     dual.set_gamma(gamma)
-    assert solve(dual, Effort(solver, 1e-7, 100_000), np.empty(10**5)).failure == ""
+    assert solve(dual, SolverConfig(solver, 1e-7, 100_000), np.empty(10**5)).failure == ""
 
     a, b, y = dual.alpha[:, :rows].T, dual.alpha[:, rows:].T, np.eye(classes)[sample.labels]
     assert min(a.min(), b.min()) >= 0
@@ -66,7 +66,9 @@ def test_the_answer_is_feasible_and_closes_the_gap(rows, classes, seed, beta, ga
 @pytest.mark.parametrize("gamma", [np.inf, 300.0])
 def test_clarabel_alone_solves_a_problem_that_takes_several_working_sets(gamma):
     sample = make(200, 3)  # more rows than a cold start admits
-    smo, cold = (train(sample, KERNEL, 0.5, gamma, e) for e in (TIGHT, Effort("clarabel", 1e-6, 1)))
+    smo, cold = (
+        train(sample, KERNEL, 0.5, gamma, e) for e in (TIGHT, SolverConfig("clarabel", 1e-6, 1))
+    )
     assert (cold.outcome.solver, cold.outcome.passes, cold.outcome.failure) == ("clarabel", 0, "")
     scores = [fit.classifier.scores(sample.features, sample.tasks) for fit in (smo, cold)]
     np.testing.assert_allclose(*scores, atol=2e-3)
@@ -76,7 +78,7 @@ def test_clarabel_alone_solves_a_problem_that_takes_several_working_sets(gamma):
 def test_the_reported_gap_bounds_the_distance_from_the_optimum(beta):
     sample = make(150, 4)
     best, rough = (
-        train(sample, KERNEL, beta, np.inf, e) for e in (TIGHT, Effort("smo", 0.02, 10**4))
+        train(sample, KERNEL, beta, np.inf, e) for e in (TIGHT, SolverConfig("smo", 0.02, 10**4))
     )
     assert 0 < best.objective - rough.objective <= 1.05 * rough.outcome.gap * best.objective
 
@@ -120,23 +122,28 @@ def test_distances_that_are_kept_for_many_features_give_the_cold_solution():
 
 @pytest.mark.parametrize("solver", ["smo", "clarabel"])
 def test_a_kernel_larger_than_the_memory_budget_gives_the_same_model(solver):
-    sample, effort = make(300, 3), Effort(solver, 1e-5, 100_000)
+    sample, solver_config = make(300, 3), SolverConfig(solver, 1e-5, 100_000)
     memory = 300 * 300 * 8 // 2
     assert len(Problem(sample, np.float64, memory=memory).q.values) == 75
-    whole, in_blocks = (train(sample, KERNEL, 0.5, 300.0, effort, size) for size in (2**30, memory))
+    whole, in_blocks = (
+        train(sample, KERNEL, 0.5, 300.0, solver_config, size) for size in (2**30, memory)
+    )
     assert in_blocks.outcome.failure == ""
     scores = [fit.classifier.scores(sample.features, sample.tasks) for fit in (whole, in_blocks)]
     np.testing.assert_allclose(*scores, atol=0.02)
 
 
 def test_rows_beyond_the_margin_are_not_kept_as_support_vectors():
-    fit = train(make(600, 2), KERNEL, 0.1, np.inf, Effort("smo", 1e-3, 10**4))
+    fit = train(make(600, 2), KERNEL, 0.1, np.inf, SolverConfig("smo", 1e-3, 10**4))
     assert np.abs(fit.classifier.coef).max(axis=1).min() > 1e-9
 
 
 def test_single_precision_agrees_with_double():
     sample = make(600, 5)
-    efforts, spread = (TIGHT, Effort("smo", 1e-3, 10**4)), mean_squared_distance(sample.features)
+    efforts, spread = (
+        (TIGHT, SolverConfig("smo", 1e-3, 10**4)),
+        mean_squared_distance(sample.features),
+    )
     assert [precision(e, KERNEL, 0.1, spread) for e in efforts] == [np.float64, np.float32]
     fits = [train(sample, KERNEL, 0.1, 500.0, e) for e in efforts]
     scores = [fit.classifier.scores(sample.features, sample.tasks) for fit in fits]

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from search.trial import TrialResult
+from search.cv.trial import TrialResult
 
 # Many short trials and few settings: there is time to interfere, and little to record.
 GRID = "--solver smo --folds 30 --sigma .005 .01 .02 --rho 1 4 --beta .1 1 --gamma 2000"

@@ -11,11 +11,11 @@ from mlflow import MlflowClient
 from numpy.testing import assert_allclose
 
 from m2pi.classifier import Classifier
+from m2pi.model.columns import Column
+from m2pi.model.files import write_model
+from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from search.predict import main
-from tracking.columns import Column
-from tracking.model import Model
-from tracking.model_files import write_model
 from tracking.saved import log_model
 from tracking.store import open_store
 

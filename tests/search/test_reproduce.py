@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from mlflow import MlflowClient
 
-from search.builtin.digits import load_digits
+from search.data.builtin.digits import load_digits
 from search.paper.experiments import draw, subset
 
 # The real command, on two tasks of the digits in place of SAD. The paper "has" no error on task 2.
 SMALL = """
 import dataclasses, runpy
 import numpy as np
-from search.builtin import digits, uci
+from search.data.builtin import digits, uci
 from search.paper import experiments, protocol
 
 whole = dataclasses.replace(digits.load_digits(), name="small", pca=True, privileged_columns=())

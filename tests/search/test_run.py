@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from m2pi import M2PiSVM
 from search import search
-from search.builtin.digits import load_digits
-from search.folds import make_folds
+from search.cv.folds import make_folds
+from search.data.builtin.digits import load_digits
 from search.options import Options
 
 SMALL = ["--sigma", "0.004", "0.01", "--beta", "0.25", "--gamma", "inf", "300", "--rho", "2"]

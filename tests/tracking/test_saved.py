@@ -18,11 +18,11 @@ import requests
 from numpy.testing import assert_array_equal
 
 from m2pi.classifier import Classifier
+from m2pi.model.columns import Column
+from m2pi.model.files import ModelError, write_model
+from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from m2pi.transfer import Transfer
-from tracking.columns import Column
-from tracking.model import Model
-from tracking.model_files import ModelError, write_model
 from tracking.saved import load_model, log_model
 from tracking.store import open_store
 

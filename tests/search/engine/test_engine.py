@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from search.memory import available
+from search.cv.memory import available
 
 
 def is_loopback(address):
@@ -67,7 +67,7 @@ flags = dict(model=["msvm"], solver="smo", sigma=[0.01], beta=[1.0], quiet=True)
 plan = plan_search("digits", None, Options.from_keywords(flags))
 
 def run(on_result, cpus=1, trials=plan.trials):
-    run_trials(plan.material, dict(enumerate(trials)), plan.effort, 2**28, cpus, on_result)
+    run_trials(plan.training_data, dict(enumerate(trials)), plan.solver_config, 2**28, cpus, on_result)
 
 def state():
     return dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
@@ -107,7 +107,7 @@ from search.errors import SearchError
 
 class Greedy(tuning.Worker):
     def step(self):
-        if meals := list(self.material.iterdir()):
+        if meals := list(self.training_data.iterdir()):
             meals[0].unlink()
             eaten = [time.sleep(0.02) or b"x" * 2**26 for _ in range(112)]
         return {"position": self.config["position"], "result": b"", "done": True}

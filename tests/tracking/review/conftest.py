@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 
 from m2pi.classifier import Classifier
+from m2pi.model.columns import Column
+from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
-from tracking.columns import Column
-from tracking.model import Model
-from tracking.results import Difference, Estimate, Findings, ModelResult
+from search.select.findings import Difference, Estimate, Findings, ModelResult
 from tracking.store import open_store
 
 GRID = {"sigma": [0.01, 0.1], "beta": [0.25, 1.0], "gamma_units": [3.0, np.inf], "rho": [1.0]}

@@ -9,8 +9,8 @@ import mlflow
 import pytest
 from mlflow import MlflowClient
 
+from m2pi.model.files import ModelError
 from tracking import runs
-from tracking.model_files import ModelError
 from tracking.runs import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy
 from mlflow import MlflowClient
 
-from tracking.entries import task_key
+from search.report.entries import task_key
 from tracking.runs import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store

@@ -1,0 +1,247 @@
+"""Choose the entries of A and B worth moving, and gather their small quadratic programme."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from m2pi.solvers.dual import Dual, Gap
+from m2pi.solvers.jit import njit
+
+FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
+NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
+
+
+@dataclass(frozen=True)
+class Subproblem:
+    """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, keeping each row of values + Δ on the simplex.
+
+    Entries are sorted by class. The quadratic form never couples two classes.
+    """
+
+    classes: np.ndarray  # (entries,)
+    columns: np.ndarray  # (entries,), of Dual.alpha
+    values: np.ndarray  # (entries,)
+    gradient: np.ndarray  # (entries,), less its row's minimum
+    class_starts: np.ndarray  # (classes + 1,), into the entries
+    blocks: np.ndarray  # each H_k, flattened, one after the other
+    row_entries: np.ndarray  # (entries,), the entries grouped by row
+    row_starts: np.ndarray  # (rows + 1,), into row_entries
+    row_weights: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
+    row_common: np.ndarray  # (rows,), v such that each H_k less v vᵀ is positive semidefinite
+
+    @cached_property
+    def row_of(self) -> np.ndarray:
+        """Each entry's row."""
+        rows = np.empty_like(self.row_entries)
+        rows[self.row_entries] = np.repeat(
+            np.arange(len(self.row_weights)), np.diff(self.row_starts)
+        )
+        return rows
+
+    def block(self, k: int) -> np.ndarray:
+        """H_k."""
+        sizes = np.diff(self.class_starts)
+        start = (sizes[:k] ** 2).sum()
+        return self.blocks[start : start + sizes[k] ** 2].reshape(sizes[k], sizes[k])
+
+
+def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
+    """The rows that are off the vertices or want to move, until `buffer` is full.
+
+    A row brings its entries in use and its worst violators. Rows that rest on a vertex stay out,
+    so the many rows that noisy labels push to a bound cost nothing.
+    """
+    violation, in_use = _violations(dual.alpha, dual.gradient)
+    candidates = _candidates(dual, violation, in_use, rounds)
+
+    grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
+    limits = [len(gram.values) for gram in grams if len(gram.values) < dual.rows]
+    candidates = candidates[: min(limits, default=len(candidates))]
+    chosen = _choose(dual.alpha, dual.gradient, dual.labels, candidates, in_use, len(buffer))
+    classes, columns = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+    class_starts = np.searchsorted(classes, np.arange(len(chosen) + 1))
+
+    row_entries = np.argsort(columns, kind="stable")
+    row_starts = np.flatnonzero(np.diff(columns[row_entries], prepend=-1, append=-1))
+    rows = columns[row_entries[row_starts[:-1]]]
+    gradient = dual.gradient[classes, columns]
+    least = np.minimum.reduceat(gradient[row_entries], row_starts[:-1])
+    gradient[row_entries] -= np.repeat(least, np.diff(row_starts))
+
+    dual.q.load(rows[rows < dual.rows])
+    layout = (classes, columns, class_starts, row_entries)
+    _write_q(dual.q.values, dual.q.slot, 1 / dual.beta, *layout, buffer)
+    for star in grams[1:]:
+        star.load(np.unique(rows % dual.rows))
+        _add_q_star(star.values, star.slot, star.first, star.last, 1 / dual.gamma, *layout, buffer)
+    values = dual.alpha[classes, columns]
+    return Subproblem(
+        classes,
+        columns,
+        values,
+        gradient,
+        class_starts,
+        buffer,
+        row_entries,
+        row_starts,
+        np.where(rows < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b),
+        (rows < dual.rows) * dual.q.against_centre(rows % dual.rows) / np.sqrt(dual.beta),
+    )
+
+
+def _candidates(dual: Dual, violation: np.ndarray, in_use: np.ndarray, rounds: int) -> np.ndarray:
+    """The rows that may enter, violators first, in a scattered order that differs each round.
+
+    The worst violators tend to be alike, so when not all can enter, a sample of them does better.
+    """
+    rows = np.flatnonzero((violation > 0) | (in_use > 1))
+    scatter = np.random.default_rng(rounds).random(len(rows))
+    rows = rows[np.argsort(scatter + (violation[rows] == 0))]
+    idle = np.zeros(len(violation), bool)
+    idle[: dual.rows] = dual.alpha[dual.labels, np.arange(dual.rows)] == 1.0
+    quota = max(FIRST_ROWS << min(rounds, 30), dual.rows - idle.sum())
+    return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
+
+
+@njit(nogil=True)
+def _violations(alpha: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: its steepest entry in use less its flattest entry, and its entries in use."""
+    rows = alpha.shape[1]
+    least, most, in_use = np.full(rows, np.inf), np.full(rows, -np.inf), np.zeros(rows, np.int64)
+    for k in range(len(alpha)):
+        for i in range(rows):
+            slope, used = gradient[k, i], alpha[k, i] > 0.0
+            least[i] = min(least[i], slope)
+            most[i] = max(most[i], slope if used else -np.inf)
+            in_use[i] += used
+    for i in range(rows):
+        most[i] -= least[i]
+    return most, in_use
+
+
+@njit(nogil=True)
+def _choose(
+    alpha: np.ndarray,
+    gradient: np.ndarray,
+    labels: np.ndarray,
+    candidates: np.ndarray,
+    in_use: np.ndarray,
+    room: int,
+) -> np.ndarray:
+    """Mark the entries of the candidate rows, in order, while their blocks fit in `room`.
+
+    Far from the optimum most rows want the same class, whose block would be huge and of little
+    use. So each class admits only its share, and later rows take their next choice.
+    """
+    classes, rows = len(alpha), len(labels)
+    places = np.full((2, classes), max(len(candidates) // classes, 32))  # for A, and for B
+    for k in range(classes):
+        held = 0
+        for i in range(rows):
+            held += alpha[k, i] > 0.0 and alpha[labels[i], i] < 1.0
+        places[0, k] = max(places[0, k], held)
+
+    chosen, sizes = np.zeros(alpha.shape, np.bool_), np.zeros(classes, np.int64)
+    for i in candidates:
+        side, low, bar = i // rows, np.inf, -np.inf
+        for k in range(classes):
+            low = min(low, gradient[k, i])
+            if alpha[k, i] > 0.0:
+                chosen[k, i], bar = True, max(bar, gradient[k, i])
+        near = low + NEAR_WORST * (bar - low)
+        # B's entries are nearly tied, so admitting several at once would swell the working set.
+        for _ in range(1 if side else max(2, in_use[i] // 2)):
+            best, least = -1, bar
+            for turn in range(classes):
+                k = (turn + i) % classes  # rows break their ties differently
+                open_to_row = places[side, k] > 0 or k == labels[i % rows]
+                if gradient[k, i] < least and open_to_row and not chosen[k, i]:
+                    best, least = k, gradient[k, i]
+            if best < 0:
+                break
+            chosen[best, i], bar = True, near
+            places[side, best] -= 1
+        for k in range(classes):
+            if chosen[k, i]:
+                room -= 2 * sizes[k] + 1
+                sizes[k] += 1
+        if room < 0:
+            for k in range(classes):
+                chosen[k, i] = False
+            break
+    return chosen
+
+
+@njit()
+def line_starts(class_starts: np.ndarray) -> np.ndarray:
+    """Where each entry's line of its H_k starts among the flattened blocks."""
+    starts, at = np.empty(class_starts[-1], np.int64), 0
+    for k in range(len(class_starts) - 1):
+        for entry in range(class_starts[k], class_starts[k + 1]):
+            starts[entry] = at
+            at += class_starts[k + 1] - class_starts[k]
+    return starts
+
+
+@njit(nogil=True)
+def _write_q(
+    values: np.ndarray,
+    slot: np.ndarray,
+    weight: float,
+    classes: np.ndarray,
+    columns: np.ndarray,
+    class_starts: np.ndarray,
+    row_entries: np.ndarray,
+    buffer: np.ndarray,
+) -> None:
+    """Write Q / β between the entries of A, and zero wherever B takes part.
+
+    It goes row by row, so that each row of Q is fetched from memory once.
+    """
+    lines, factor, picks = (
+        line_starts(class_starts),
+        values.dtype.type(weight),
+        columns.astype(np.uint32),
+    )
+    in_a = np.zeros(len(class_starts), np.int64)
+    for entry in range(len(columns)):
+        in_a[classes[entry]] += columns[entry] < len(slot)
+    for entry in row_entries:
+        k, row = classes[entry], columns[entry]
+        own = picks[class_starts[k] : class_starts[k + 1]]
+        target, count = buffer[lines[entry] :], in_a[k] if row < len(slot) else 0
+        source = values[slot[row % len(slot)]]
+        for j in range(count):
+            target[j] = factor * source[own[j]]
+        for j in range(count, len(own)):
+            target[np.uint64(j)] = 0.0
+
+
+@njit(nogil=True)
+def _add_q_star(
+    values: np.ndarray,
+    slot: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    weight: float,
+    classes: np.ndarray,
+    columns: np.ndarray,
+    class_starts: np.ndarray,
+    row_entries: np.ndarray,
+    buffer: np.ndarray,
+) -> None:
+    """Add Q* / γ between all the entries of one task, whether of A or of B."""
+    lines, factor, rows = line_starts(class_starts), values.dtype.type(weight), len(slot)
+    picks = np.empty(len(columns), np.uint32)
+    for entry in range(len(columns)):
+        picks[entry] = columns[entry] % rows - first[columns[entry] % rows]
+    for entry in row_entries:
+        i, offset = columns[entry] % rows, class_starts[classes[entry]]
+        members, source = columns[offset : class_starts[classes[entry] + 1]], values[slot[i]]
+        for side in (0, rows):
+            start = np.searchsorted(members, side + first[i])
+            stop = np.searchsorted(members, side + last[i])
+            target, own = buffer[lines[entry] + start :], picks[offset + start : offset + stop]
+            for j in range(len(own)):
+                target[j] += factor * source[own[j]]

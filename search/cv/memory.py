@@ -1,0 +1,83 @@
+"""Estimate the memory that a search needs, and refuse one that cannot fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from m2pi.kernels import mean_squared_distance
+from m2pi.problem import Sample, block_room, kernel_bytes, precision
+from m2pi.solvers.loop import CLARABEL_BYTES, CLARABEL_ROOM, SolverConfig
+from search.cv.grid import Grid
+from search.data.dataset import Dataset
+from search.errors import InputError
+
+WORKER = 300 * 2**20  # Python and the libraries
+DRIVER = 700 * 2**20  # the same, with MLflow and Ray's own processes
+FEATURE_COPIES = 5  # raw, preprocessed, sorted, and the two factors of the distances
+CLASS_ARRAYS = 24  # arrays of rows × classes that the solver holds at once
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Upper estimates, in bytes."""
+
+    trial: int
+    driver: int  # without its refit, which needs what a trial does and runs after them
+
+
+def gigabytes(size: int) -> str:
+    """A size as it is shown."""
+    return f"{size / 1e9:.1f} GB"
+
+
+def available() -> int:
+    """The memory of this machine, or of its container if that is less."""
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
+    total: int = psutil.virtual_memory().total
+    return min(total, int(limit)) if limit.isdigit() else total
+
+
+def check_features_fit(dataset: Dataset) -> None:
+    """Refuse, before they are made, features that one-hot encoding would blow up."""
+    columns = dataset.columns + dataset.privileged_columns
+    rows, width = len(dataset.train.labels), sum(len(c.categories or "1") for c in columns)
+    need = DRIVER + WORKER + 2 * FEATURE_COPIES * 8 * rows * width
+    _check(need, f"{rows:,} rows × {width:,} features; use fewer of either")
+
+
+def estimate_memory(
+    sample: Sample, fold_rows: int, grids: Sequence[Grid], solver_config: SolverConfig
+) -> Memory:
+    """What one trial and the driver need. Raises InputError if this machine cannot hold both."""
+    rows, spread = len(sample.labels), mean_squared_distance(sample.features)
+    settings = {setting for grid in grids for setting in grid.settings}
+    betas = {setting.beta for setting in settings}
+    itemsize = max(
+        precision(solver_config, space.kernel(1.0), min(betas), spread)().itemsize
+        for space in {setting.space for setting in settings}
+    )
+    privileged = sample.privileged is not None
+    data = sample.features.nbytes + (0 if sample.privileged is None else sample.privileged.nbytes)
+    room = block_room(fold_rows, sample.classes, itemsize)
+    trial = WORKER + FEATURE_COPIES * data + CLASS_ARRAYS * 8 * rows * sample.classes
+    trial += kernel_bytes(fold_rows, rows - fold_rows, privileged, itemsize) + room * itemsize
+    if solver_config.solver == "clarabel":
+        trial += CLARABEL_BYTES * min(CLARABEL_ROOM, (2 * fold_rows) ** 2)
+    predictions = 4 * rows * sum(len(grid.settings) for grid in grids)
+    memory = Memory(trial, DRIVER + FEATURE_COPIES * data + predictions)
+    _check(
+        memory.driver + memory.trial,
+        f"{rows:,} rows, {sample.classes} classes and {len(settings):,} settings; use fewer",
+    )
+    return memory
+
+
+def _check(need: int, cause: str) -> None:
+    if need > available():
+        raise InputError(
+            f"this search needs about {gigabytes(need)} of memory, and this machine has "
+            f"{gigabytes(available())}: it has {cause}"
+        )

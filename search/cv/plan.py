@@ -1,0 +1,140 @@
+"""Decide everything before Ray starts: folds, grids, trials, the solver and the memory."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from m2pi.solvers.loop import SolverConfig, choose_solver, pass_limit
+from search.cv.folds import Folds, make_folds
+from search.cv.grid import Grid, make_grid
+from search.cv.memory import Memory, check_features_fit, estimate_memory
+from search.cv.prepare import Prepared, TrainingData, prepare
+from search.cv.trial import KernelSetting, Trial
+from search.data.dataset import Dataset, is_text
+from search.errors import InputError
+from search.options import WITH_PRIVILEGED, Options
+
+PATH_BETAS = 16  # a longer β axis is split between trials
+PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
+CLARABEL_FITS = 5000  # a search of more fits than this is not quick with Clarabel
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search that is ready to run."""
+
+    dataset: Dataset
+    options: Options
+    folds: Folds
+    training_data: TrainingData
+    whole: Prepared  # all training rows, for the refit
+    grids: tuple[Grid, ...]
+    trials: tuple[Trial, ...]
+    solver_config: SolverConfig
+    memory: Memory
+    fingerprint: str  # of the training rows
+
+    @property
+    def fits(self) -> int:
+        """The number of problems that the trials solve."""
+        return _count_fits(self.trials)
+
+    def identity(self) -> dict[str, str]:
+        """Digests of all that the trials' results depend on, by the name that a user knows."""
+        training_data = self.training_data
+        return {
+            "data": self.fingerprint,
+            "folds": digest(self.folds.of_row),
+            "grid": digest(self.trials),
+            "preprocessing": digest(
+                training_data.standardise, training_data.pca, training_data.shuffle_seed
+            ),
+            "solver": digest(self.solver_config),
+        }
+
+
+def make_plan(dataset: Dataset, options: Options) -> Plan:
+    """Whatever cannot be run raises InputError."""
+    check_features_fit(dataset)
+    folds, rows = make_folds(dataset, options), dataset.train
+    privileged = any(model in WITH_PRIVILEGED for model in options.models)
+    training_data = TrainingData(
+        features=rows.features,
+        is_text=is_text(dataset.columns),
+        labels=rows.labels,
+        tasks=rows.tasks,
+        privileged=rows.privileged if privileged else None,
+        privileged_is_text=is_text(dataset.privileged_columns),
+        pca=dataset.pca and privileged,
+        standardise=options.scale == "standard",
+        shuffle_seed=options.seed if options.shuffle_privileged else None,
+        fold_of_row=folds.of_row,
+    )
+    whole = prepare(training_data, slice(None))
+    if privileged and whole.sample.privileged is None:
+        raise InputError(f"{dataset.name}: every --privileged column is constant or empty")
+
+    grids = tuple(
+        make_grid(name, options.axes, whole.sample, dataset.tasks) for name in options.models
+    )
+    trials = _trials(grids, folds.count)
+    fold_rows = len(rows.labels) - int(np.bincount(folds.of_row).min())
+    solver = choose_solver(options.solver, fold_rows, whole.sample.classes)
+    if options.solver == "auto" and _count_fits(trials) > CLARABEL_FITS:
+        solver = "smo"
+    solver_config = SolverConfig(solver, options.tol, pass_limit(fold_rows))
+    memory = estimate_memory(whole.sample, fold_rows, grids, solver_config)
+    fingerprint = digest(*vars(rows).values(), dataset.classes, dataset.columns, dataset.tasks)
+    return Plan(
+        dataset,
+        options,
+        folds,
+        training_data,
+        whole,
+        grids,
+        trials,
+        solver_config,
+        memory,
+        fingerprint,
+    )
+
+
+def digest(*parts: object) -> str:
+    """A short hash of arrays, and of anything else by its repr."""
+    total = hashlib.sha256()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        total.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
+    return total.hexdigest()[:16]
+
+
+def _trials(grids: Sequence[Grid], folds: int) -> tuple[Trial, ...]:
+    """Each problem once, however many models hold it. The split depends on the grids alone.
+
+    Neighbours share a fold and its distances, since a worker keeps those between trials.
+    """
+    gammas: dict[KernelSetting, set[float]] = defaultdict(set)
+    for grid in grids:
+        for setting in grid.settings:
+            gammas[setting.space].add(setting.gamma)
+    spaces = sorted(gammas, key=lambda s: (s.transfer, s.rho is None, -s.sigma, s.rho or ()))
+    beta_axis = _chunks({setting.beta for setting in grids[0].settings}, PATH_BETAS)
+    return tuple(
+        Trial(fold, space, betas, part)
+        for fold in range(folds)
+        for space in spaces
+        for betas in beta_axis
+        for part in _chunks(gammas[space], PATH_FITS // len(betas))
+    )
+
+
+def _chunks(values: Iterable[float], size: int) -> list[tuple[float, ...]]:
+    falling = sorted(values, reverse=True)
+    return [tuple(falling[start : start + size]) for start in range(0, len(falling), size)]
+
+
+def _count_fits(trials: Sequence[Trial]) -> int:
+    return sum(len(trial.betas) * len(trial.gammas) for trial in trials)

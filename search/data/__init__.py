@@ -1,0 +1,1 @@
+"""Data sets: users' tables, and the built-in ones."""

@@ -1,0 +1,46 @@
+"""A data set as the search sees it: arrays, and the names that belong to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from m2pi.model.columns import Column
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled rows. Text is held as an index into its column's categories, an empty cell as NaN.
+
+    Held-out rows hold -1 for a category, class or task that training lacks.
+    """
+
+    features: np.ndarray  # (rows, columns), float64
+    labels: np.ndarray  # (rows,), indices into Dataset.classes
+    tasks: np.ndarray  # (rows,), indices into Dataset.tasks; all 0 without a task column
+    privileged: np.ndarray | None = None  # (rows, privileged columns), float64
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training rows, held-out rows, and how both were understood."""
+
+    name: str
+    train: Rows
+    classes: tuple[str | int | float | bool, ...]
+    columns: tuple[Column, ...]
+    numbered: bool = False  # the classes were text in their file, and all are plain whole numbers
+    task_column: str | None = None
+    tasks: tuple[str, ...] = ()
+    privileged_columns: tuple[Column, ...] = ()
+    pca: bool = False  # the privileged features are the principal components of the features
+    groups: np.ndarray | None = None  # (rows,), indices; a group stays on one side of every fold
+    times: np.ndarray | None = None  # (rows,), numbers that put the rows in order
+    random_folds: bool = False  # its protocol shuffles the rows, whatever their order shows
+    test: Rows | None = None
+    summary: tuple[str, ...] = ()  # lines that tell the user how the data was understood
+
+
+def is_text(columns: Sequence[Column]) -> np.ndarray:
+    """Which columns hold categories."""
+    return np.array([column.categories is not None for column in columns], bool)

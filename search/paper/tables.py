@@ -1,0 +1,149 @@
+"""The paper's experiments as we found them: Markdown tables, Figure 1, and the run with both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from search.report import wording
+from search.report.entries import KIND_TAG
+from search.report.wording import percent
+from search.select.findings import TITLES, ModelResult
+from tracking.store import Store, connect, redact, reporting
+
+FIGURE = "figure-1.svg"
+PAIRS = (("m2svm", "msvm"), ("mpisvm", "msvm"), ("m2pisvm", "m2svm"))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One entry of the paper's table: a model's search on some rows, and the paper's error."""
+
+    rows: str
+    result: ModelResult
+    paper: float
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """All the experiments on one data set."""
+
+    data: str
+    table: str  # its name in the paper
+    cells: tuple[Cell, ...]
+    verdict: tuple[str, ...]  # of the search on all rows
+    split: tuple[ModelResult, ...]  # tuned on the training file, and scored on the test file
+    sizes: tuple[int, ...]
+    curve: np.ndarray  # test errors, (sizes, repeats, models in the order of TITLES)
+
+
+def markdown(found: Reproduction) -> str:
+    """Every figure, with the paper's beside ours."""
+    return "\n\n".join([*_paper_table(found), *_split_table(found), *_curve_table(found)])
+
+
+def figure(found: Reproduction) -> Figure:
+    """Figure 1: the mean test error against the training size, with standard errors."""
+    picture = Figure(figsize=(6.4, 4.0), layout="constrained")
+    axes = picture.subplots()
+    means, spreads = _over_repeats(100 * found.curve)
+    # Models often coincide, so each has a hollow marker of its own.
+    for title, marker, mean, spread in zip(
+        TITLES.values(), "os^x", means.T, spreads.T, strict=True
+    ):
+        axes.errorbar(found.sizes, mean, spread, marker=marker, mfc="none", label=title)
+    axes.set_xscale("log")
+    axes.set_xticks(found.sizes, [f"{size:,}" for size in found.sizes])
+    axes.minorticks_off()
+    axes.set(title=found.data, xlabel="Training rows", ylabel="Test error (%)", ylim=(0, None))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return picture
+
+
+def record_reproduction(store: Store, found: Reproduction) -> str:
+    """Add a run that holds the tables and the figure, and return where the figure is."""
+    text, picture = markdown(found), figure(found)
+    with reporting("write to", store.uri):
+        client = connect(store.uri)
+        run = client.create_run(
+            store.experiment_id,
+            tags={KIND_TAG: "reproduction", "mlflow.note.content": text},
+            run_name=f"{found.table} and Figure 1 on {found.data}",
+        ).info
+        status = "KILLED"
+        try:
+            client.log_text(run.run_id, text, "tables.md")
+            client.log_figure(run.run_id, picture, FIGURE)
+            for size, errors in zip(found.sizes, found.curve.mean(axis=1), strict=True):
+                for name, error in zip(TITLES, errors, strict=True):
+                    client.log_metric(run.run_id, f"{name}_test_error", error, step=size)
+            status = "FINISHED"
+        finally:
+            client.set_terminated(run.run_id, status)
+    return redact(f"{run.artifact_uri}/{FIGURE}")
+
+
+def _paper_table(found: Reproduction) -> list[str]:
+    rows = [
+        [cell.rows, TITLES[cell.result.name], percent(cell.paper), *_errors(cell.result)]
+        for cell in found.cells
+    ]
+    above = [
+        f"{TITLES[cell.result.name]} on {cell.rows}"
+        for cell in found.cells
+        if max(_best_error(cell.result), cell.result.expected.value) > cell.paper
+    ]
+    return [
+        f"### {found.table}: {found.data}, cross-validated",
+        _table(["Rows", "Model", "Paper", "Best CV", "Expected", "95% interval", "Winner"], rows),
+        f"Above the paper's error: {'; '.join(above) or 'none'}.",
+        *found.verdict,
+    ]
+
+
+def _split_table(found: Reproduction) -> list[str]:
+    rows = [[TITLES[one.name], percent(one.test_error), *_errors(one)] for one in found.split]
+    return [
+        f"### The usual split: {found.data}, tuned on the training file",
+        _table(["Model", "Test error", "Best CV", "Expected", "95% interval", "Winner"], rows),
+    ]
+
+
+def _curve_table(found: Reproduction) -> list[str]:
+    errors = dict(zip(TITLES, np.moveaxis(100 * found.curve, 2, 0), strict=True))
+    columns = {TITLES[name]: values for name, values in errors.items()}
+    columns |= {f"{TITLES[a]} − {TITLES[b]}": errors[a] - errors[b] for a, b in PAIRS}
+    texts = [
+        [f"{mean:z.2f} ± {spread:.2f}" for mean, spread in zip(*_over_repeats(values), strict=True)]
+        for values in columns.values()
+    ]
+    rows = list(zip([f"{size:,}" for size in found.sizes], *texts, strict=True))
+    return [
+        f"### Figure 1: {found.data}, by training size",
+        f"Test error in per cent: the mean of {found.curve.shape[1]} repeats ± its standard error.",
+        _table(["Training rows", *columns], rows),
+    ]
+
+
+def _best_error(result: ModelResult) -> float:
+    return float(result.settings["cv_error"].iloc[result.best])
+
+
+def _errors(result: ModelResult) -> list[str]:
+    return [
+        percent(_best_error(result)),
+        percent(result.expected.value),
+        wording.interval(result.expected),
+        wording.winner(result),
+    ]
+
+
+def _over_repeats(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean along the second axis, and its standard error."""
+    return values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(values.shape[1])
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])

@@ -1,0 +1,95 @@
+"""The pictures of a search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from search.report import charts, wording
+from search.report.charts import Axis, Dot
+from search.select.findings import TITLES, Findings, ModelResult
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # fit for a file
+    svg: str
+
+
+def pictures(findings: Findings, result: ModelResult) -> list[Picture]:
+    """One model's pictures. An axis with a single value gets no curve."""
+    drawn = [Picture("sigma_beta", _surface(result, findings.metric))]
+    for position, axis in enumerate(result.axes):
+        if axis not in ("sigma", "beta") and result.settings[axis].nunique() > 1:
+            name = (
+                f"rho_task_{position}" if axis.startswith("rho:") else axis.removesuffix("_units")
+            )
+            drawn.append(Picture(f"along_{name}", _profile(result, axis, findings.metric)))
+    if result.task_errors:
+        drawn.append(Picture("tasks", _tasks(result)))
+    drawn.append(Picture("confusion", _confusion(result, findings.classes)))
+    return drawn
+
+
+def comparison(findings: Findings) -> str:
+    """Each model's expected error, with its interval."""
+    estimates = [result.expected for result in findings.models]
+    return charts.dots(
+        f"Expected {wording.measure(findings.metric)}, with 95% intervals",
+        [TITLES[result.name] for result in findings.models],
+        {"Expected": [Dot(each.value, each.low, each.high) for each in estimates]},
+    )
+
+
+def _surface(result: ModelResult, metric: str) -> str:
+    settings, best = result.settings, result.settings.iloc[result.best]
+    table = settings.groupby(["beta", "sigma"])[wording.criterion(metric)].min().unstack()
+    table = table.iloc[::-1]
+    errors = table.to_numpy()
+    # Shaded by rank: a few hopeless corners would otherwise leave the rest all one colour.
+    levels = np.unique(errors[np.isfinite(errors)])
+    shades = np.interp(errors, levels, np.linspace(1, 0, len(levels)))
+    shades[np.isnan(errors)] = 0.0
+    texts = [["failed" if np.isnan(e) else wording.percent(e) for e in row] for row in errors]
+    return charts.heat_map(
+        f"Best CV {wording.measure(metric)} at each σ and β; winner boxed",
+        Axis("β", [wording.number(value) for value in table.index]),
+        Axis("σ", [wording.number(value) for value in table.columns]),
+        shades,
+        np.array(texts),
+        (table.index.get_loc(best["beta"]), table.columns.get_loc(best["sigma"])),
+    )
+
+
+def _profile(result: ModelResult, axis: str, metric: str) -> str:
+    errors = result.settings.groupby(axis)[wording.criterion(metric)].min()
+    return charts.curve(
+        f"Best CV {wording.measure(metric)} along {wording.shorten(wording.symbol(axis), 32)}",
+        Axis(wording.symbol(axis), [wording.number(value) for value in errors.index]),
+        errors.to_numpy(),
+        errors.index.get_loc(result.settings[axis].iloc[result.best]),
+    )
+
+
+def _tasks(result: ModelResult) -> str:
+    tasks = list(result.task_errors | result.test_task_errors)
+    return charts.dots(
+        "The winner's error by task",
+        tasks,
+        {
+            name: [Dot(errors[task]) if task in errors else None for task in tasks]
+            for name, errors in (("CV", result.task_errors), ("Test", result.test_task_errors))
+            if errors
+        },
+    )
+
+
+def _confusion(result: ModelResult, classes: tuple[str, ...]) -> str:
+    counts = result.confusion
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return charts.heat_map(
+        "The winner's out-of-fold predictions",
+        Axis("True class", classes),
+        Axis("Predicted class", classes),
+        np.sqrt(shares),  # so that a few mistakes show beside the diagonal
+        np.where(counts > 0, counts.astype(str), ""),
+    )

@@ -1,0 +1,58 @@
+"""How figures and settings are spelt in run names, pictures and the report."""
+
+from collections.abc import Mapping
+
+from search.select.findings import Estimate, ModelResult
+
+SYMBOLS = {"sigma": "σ", "beta": "β", "gamma": "γ", "gamma_units": "γ units", "rho": "ρ"}
+
+
+def symbol(parameter: str) -> str:
+    """The paper's letter for a column of the settings."""
+    if parameter.startswith("rho:"):
+        return f"ρ({parameter.removeprefix('rho:')})"
+    return SYMBOLS.get(parameter, parameter)
+
+
+def number(value: float) -> str:
+    return f"{value:.4g}".replace("inf", "∞")
+
+
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{fraction:.2%}"
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{percent(estimate.low)} to {percent(estimate.high)}"
+
+
+def setting(values: Mapping[str, float], parameters: tuple[str, ...]) -> str:
+    """A grid point, such as "σ=0.01, β=0.25, γ=∞"."""
+    return ", ".join(f"{symbol(name)}={number(values[name])}" for name in parameters)
+
+
+def winner(result: ModelResult) -> str:
+    """The winning grid point, in the paper's units."""
+    parameters = tuple(name for name in result.parameters if name != "gamma_units")
+    return setting(result.settings.iloc[result.best], parameters)
+
+
+def shorten(text: str, length: int) -> str:
+    """`text` with its middle left out if it is too long, since names often differ at the end."""
+    tail = length // 3
+    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def criterion(metric: str) -> str:
+    """The column of the settings that picked the winner."""
+    return "balanced_error" if metric == "balanced" else "cv_error"
+
+
+def measure(metric: str) -> str:
+    """What that criterion is called."""
+    return "balanced error" if metric == "balanced" else "error"
+
+
+def points(difference: float) -> str:
+    """A difference of errors, in percentage points."""
+    return f"{100 * difference:+z.2f}".replace("-", "−")

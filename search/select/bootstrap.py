@@ -1,0 +1,176 @@
+"""The error to expect from a search's winner, by bootstrap bias-corrected cross-validation.
+
+The best of many cross-validation errors is too low, since the same rows pick it and score it.
+Here each resample of the rows picks a winner, and a row scores only winners picked without it
+(Tsamardinos, Greasidou and Borboudakis, 2018). docs/errors.md explains the intervals.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from search.select.findings import TITLES, Difference, Estimate
+
+RESAMPLES = 500
+SPREAD_RESAMPLES = 40  # a variance needs less precision than the estimate does
+BATCH_CELLS = 2**21
+# Whole-number weights with this sum add up exactly in float32, so a tie is a tie under any BLAS.
+TOTAL_WEIGHT = 2**22
+# Set by simulation through real fits: see `benchmarks/coverage.py`.
+SHARED_TRAINING = 1.25  # the variance is 1 + this × the error times that of independent mistakes
+RELATED_ROWS = 1.2  # and this much more again, with groups or runs
+FEATURE_SHARE = 0.5  # the mistakes' design effect is at least this share of the features'
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Each model's expected error, and the difference within every pair of models."""
+
+    expected: dict[str, Estimate]
+    differences: tuple[Difference, ...]
+
+
+@dataclass(frozen=True)
+class _Design:
+    """Rows fall into strata that count equally (the classes, or just one), and into groups."""
+
+    strata: np.ndarray  # (rows,)
+    sizes: np.ndarray  # (strata,)
+    weights: np.ndarray  # (rows,), summing to 1
+    groups: np.ndarray  # (rows,)
+    shares: np.ndarray  # (groups,), summing to 1
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.strata, values) / self.sizes
+
+
+def estimate(
+    wrong: Mapping[str, np.ndarray],
+    labels: np.ndarray,
+    groups: np.ndarray | None,
+    balanced: bool,
+    seed: int,
+    feature_effect: float | None = None,
+) -> Estimates:
+    """Correct each model's best error for having been picked, and compare the models.
+
+    `wrong[model]` marks out-of-fold mistakes, (rows, settings); the first of tied settings wins.
+    Groups, of which there must be two or more, are resampled whole. `feature_effect` is the design
+    effect that their features show, unless they are mere copies.
+    """
+    design = _design(labels if balanced else np.zeros(len(labels)), groups)
+    counts = _resample(len(design.shares), seed)
+    names = sorted(wrong, key=list(TITLES).index)
+
+    losses, samples, expected = {}, {}, {}
+    for name in names:
+        winners = _winners(wrong[name], counts, design)
+        losses[name] = _left_out_losses(wrong[name], winners, counts, design)
+        samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]].astype(np.int8)
+        effect = _design_effect(samples[name], design)
+        if feature_effect is not None:  # a few subjects may all happen to be easy
+            effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
+        # Each row also trains the other folds' models, which ties its mistakes to theirs.
+        effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean(), 0.5)
+        expected[name] = _interval(losses[name], samples[name], design, effect, least=0.0)
+    differences = []
+    for base, model in combinations(names, 2):
+        gaps = samples[model] - samples[base]
+        effect = _design_effect(gaps, design)
+        found = _interval(losses[model] - losses[base], gaps, design, effect, least=-1.0)
+        differences.append(Difference(model, base, found))
+    return Estimates(expected, tuple(differences))
+
+
+def _design(strata: np.ndarray, groups: np.ndarray | None) -> _Design:
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    weights = 1.0 / (len(sizes) * sizes[strata])
+    groups = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    return _Design(strata, sizes, weights, groups, np.bincount(groups, weights))
+
+
+def _resample(groups: int, seed: int) -> np.ndarray:
+    """How often each group is drawn, (groups, resamples). All models share these draws."""
+    random = np.random.default_rng(seed)
+    counts = np.empty((RESAMPLES, groups), dtype=np.uint8)
+    for resample in counts:
+        resample[:] = np.bincount(random.integers(groups, size=groups), minlength=groups)
+    return np.ascontiguousarray(counts.T)
+
+
+def _disputed_rows(wrong: np.ndarray) -> list[np.ndarray]:
+    """Batches of the rows on which the settings disagree. No other row can sway a pick."""
+    rows = np.flatnonzero(wrong.any(axis=1) & ~wrong.all(axis=1))
+    size = max(BATCH_CELLS // max(wrong.shape[1], RESAMPLES), 256)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _winners(wrong: np.ndarray, counts: np.ndarray, design: _Design) -> np.ndarray:
+    """The best setting on each resample."""
+    weights = np.ceil(design.weights * TOTAL_WEIGHT).astype(np.float32)
+    errors = np.zeros((RESAMPLES, wrong.shape[1]), dtype=np.float32)
+    for rows in _disputed_rows(wrong):
+        drawn = counts[design.groups[rows]] * weights[rows, None]
+        errors += drawn.T @ wrong[rows].astype(np.float32)
+    return errors.argmin(axis=1)
+
+
+def _left_out_losses(
+    wrong: np.ndarray, winners: np.ndarray, counts: np.ndarray, design: _Design
+) -> np.ndarray:
+    """For each row, the share of the winners picked without its group that get it wrong."""
+    losses = wrong[:, 0].astype(np.float64)
+    for rows in _disputed_rows(wrong):
+        left_out = counts[design.groups[rows]] == 0
+        missed = wrong[rows].take(winners, axis=1) & left_out
+        losses[rows] = missed.sum(axis=1, dtype=np.int16) / left_out.sum(axis=1, dtype=np.int16)
+    return losses
+
+
+def _interval(
+    losses: np.ndarray, samples: np.ndarray, design: _Design, effect: float, least: float
+) -> Estimate:
+    """The mean of `losses`, which lie between `least` and 1, with an adjusted Wald interval.
+
+    `samples` holds the losses of single winners, (resamples, rows). They set the variance, which
+    `losses` would understate, being averages over winners. Imaginary rows, half at each extreme,
+    keep the interval open where nothing varied; most go to the smallest strata. It takes `effect`
+    rows to be worth an independent one.
+    """
+    critical = _student_quantile(1.0 / (design.shares @ design.shares) - 1.0)
+    real = design.sizes / effect
+    imaginary = critical**2 / (1.0 - least) / design.sizes / (1.0 / design.sizes).sum()
+    rows = real + imaginary
+
+    means = design.means(losses)
+    squares = means if least == 0.0 else design.means(np.abs(samples).mean(axis=0))
+    centres = (real * means + imaginary * (1.0 + least) / 2.0) / rows
+    squares = (real * np.maximum(squares, np.abs(means)) + imaginary * (1.0 - least) / 2.0) / rows
+    margin = critical * np.sqrt(((squares - centres**2) / rows).sum()) / len(rows)
+
+    value, centre = float(means.mean()), centres.mean()
+    low, high = np.clip([min(centre - margin, value), max(centre + margin, value)], least, 1.0)
+    return Estimate(value, float(low), float(high))
+
+
+def _design_effect(samples: np.ndarray, design: _Design) -> float:
+    """How many rows are worth one independent row, given that a group's rows err together."""
+    if len(design.shares) == len(design.groups):
+        return 1.0
+    by_row = by_group = 0.0
+    leverage = 1.0 / (1.0 - design.shares)  # a large group pulls the mean towards itself
+    for sample in samples:
+        residuals = (sample - design.means(sample)[design.strata]) * design.weights
+        by_row += residuals @ residuals
+        by_group += np.bincount(design.groups, residuals) ** 2 @ leverage
+    return max(by_group / by_row, 1.0) if by_row else 1.0
+
+
+def _student_quantile(freedom: float) -> float:
+    """The 97.5% point of Student's t: with t = √ν tan θ, the density of θ is cos θ to the ν − 1."""
+    freedom = min(max(freedom, 1.0), 1000.0)
+    edges = np.linspace(0.0, np.pi / 2.0, 2001)
+    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2.0) ** (freedom - 1.0))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))

@@ -1,0 +1,124 @@
+"""From scored grids and refitted winners to findings: errors to believe, notes and a verdict."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from m2pi.model.cells import listing
+from search.cv.plan import Plan
+from search.options import WITH_PRIVILEGED
+from search.report.wording import number, symbol
+from search.select.bootstrap import estimate
+from search.select.findings import Estimate, Findings, ModelResult
+from search.select.held_out import errors_by_task, score_held_out, surprise
+from search.select.refit import Winner
+from search.select.scores import Scored, name_solvers
+from search.select.verdict import verdict
+
+
+def evaluate(
+    plan: Plan,
+    scored: Sequence[Scored],
+    winners: Mapping[str, Winner],
+    search_id: str,
+    command: str,
+) -> Findings:
+    """`winners` holds each model's refitted winner."""
+    dataset, options = plan.dataset, plan.options
+    labels, balanced = dataset.train.labels, options.metric == "balanced"
+    wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
+    estimates = estimate(
+        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect
+    )
+    declined = [one.grid.model for one in scored if _declines_privileged(one)]
+    sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)
+    if options.shuffle_privileged:
+        sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
+    models = tuple(
+        _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
+        for one in scored
+    )
+    counts = np.unique(labels, return_counts=True)[1]
+    return Findings(
+        search_id=search_id,
+        data=dataset.name,
+        fingerprint=plan.fingerprint,
+        rows=len(labels),
+        classes=tuple(map(str, dataset.classes)),
+        summary=dataset.summary + plan.folds.notes,
+        folds=plan.folds.count,
+        split=plan.folds.split,
+        seed=options.seed,
+        scale=options.scale,
+        metric=options.metric,
+        command=command,
+        guess_error=float(1 - (1 / len(counts) if balanced else counts.max() / len(labels))),
+        models=models,
+        differences=estimates.differences,
+        verdict=(*sentences, *surprise(plan, models)),
+    )
+
+
+def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate) -> ModelResult:
+    dataset, predicted = plan.dataset, scored.predictions[scored.best]
+    confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
+    np.add.at(confusion, (dataset.train.labels, predicted), 1)
+
+    test = score_held_out(dataset, winner.model, plan.whole.classes)
+    notes = [*_notes(plan, scored, confusion), *_fallbacks(plan, scored, winner), *test.notes]
+    return ModelResult(
+        name=scored.grid.model,
+        settings=scored.table,
+        parameters=tuple(scored.grid.table.columns),
+        axes=scored.grid.axes,
+        best=scored.best,
+        expected=expected,
+        task_errors=errors_by_task(
+            predicted != dataset.train.labels, dataset.train.tasks, dataset.tasks
+        ),
+        confusion=confusion,
+        test_error=test.error,
+        test_balanced_error=test.balanced_error,
+        test_task_errors=test.task_errors,
+        notes=tuple(notes),
+        solver=name_solvers([*scored.solvers.flat, winner.solver], plan.solver_config.solver),
+        model=winner.model,
+    )
+
+
+def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
+    fits, refit = int((scored.solvers == "smo").sum()), winner.solver == "smo"
+    if plan.solver_config.solver == "smo" or not (fits or refit):
+        return []
+    where = [f"{fits:,} of {scored.solvers.size:,} fits"] * bool(fits) + ["the refit"] * refit
+    return [f"Clarabel gave no answer in {' and '.join(where)}, so SMO's answer stands there."]
+
+
+def _declines_privileged(scored: Scored) -> bool:
+    winner = scored.grid.settings[scored.best]
+    unused = np.isinf(winner.gamma) and not winner.space.transfer
+    return scored.grid.model in WITH_PRIVILEGED and bool(unused)
+
+
+def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
+    notes, edges, table = [], [], scored.table
+    for axis in scored.grid.axes:
+        value, least, most = table[axis].iloc[scored.best], table[axis].min(), table[axis].max()
+        if axis != "transfer" and least < most and value in (least, most) and np.isfinite(value):
+            shown = "gamma" if axis == "gamma_units" else axis
+            side = "smallest" if value == least else "largest"
+            edges.append(f"the {side} {symbol(shown)} ({number(table[shown].iloc[scored.best])})")
+    if edges:
+        notes.append(
+            f"The winner is on the edge of the grid, at {' and '.join(edges)}; a wider axis may "
+            "do better."
+        )
+    if failed := (~scored.solved).sum():
+        first = table["failure"][~scored.solved].iloc[0]
+        notes.append(f"{failed:,} of the settings failed and cannot win. The first, in {first}.")
+    never = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
+    if len(never):
+        names = listing(str(plan.dataset.classes[label]) for label in never)
+        hint = "" if plan.options.metric == "balanced" else " --metric balanced weighs all equally."
+        notes.append(f"Classes that the winner never predicts: {names}.{hint}")
+    return notes

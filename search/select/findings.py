@@ -1,0 +1,81 @@
+"""What a search found, in the form that is printed, plotted and recorded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from m2pi.model.predictor import Model
+
+TITLES = {"msvm": "MSVM", "mpisvm": "MPiSVM", "m2svm": "M²SVM", "m2pisvm": "M²PiSVM"}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An error, or a difference of errors, with its 95% interval. All are fractions."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The expected error of `model` less that of `baseline`: below zero, `model` is better."""
+
+    model: str
+    baseline: str
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    """One model's search.
+
+    `settings` has a row for each grid point. Its first columns are `parameters`: `sigma` and
+    `beta`, then, where the model has them, `gamma`, `gamma_units`, `rho`, one `rho:TASK` for each
+    task with an axis of its own, and `transfer`. The others are `cv_error`, `balanced_error`,
+    `fold_1_error` and so on, `gap` (the worst fold's), `failure`, which is empty unless a fit
+    stopped short, and then the errors are NaN, and the `solver` that answered.
+    """
+
+    name: str  # a key of TITLES
+    settings: pd.DataFrame
+    parameters: tuple[str, ...]
+    axes: tuple[str, ...]  # the grid is their product; holds one of gamma and gamma_units
+    best: int  # the winner's position in `settings`
+    expected: Estimate  # of the metric that picked the winner
+    task_errors: dict[str, float]  # the winner's out-of-fold error on each task
+    confusion: np.ndarray  # the winner's out-of-fold counts, (true class, predicted class)
+    test_error: float | None
+    test_balanced_error: float | None
+    test_task_errors: dict[str, float]
+    notes: tuple[str, ...]  # a winner on an edge, a class that is never predicted, and the like
+    solver: str  # who answered its fits and its refit: "clarabel", "smo" or "clarabel+smo"
+    model: Model
+
+    def test_figure(self, metric: str) -> float | None:
+        """The error on held-out rows that can stand beside the expected one."""
+        return self.test_balanced_error if metric == "balanced" else self.test_error
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A whole search: its models, their comparison, and what is needed to repeat it."""
+
+    search_id: str  # the same when a search is resumed
+    data: str
+    fingerprint: str
+    rows: int
+    classes: tuple[str, ...]
+    summary: tuple[str, ...]  # how the data was understood
+    folds: int
+    split: str  # "random", "runs" or "groups"
+    seed: int
+    scale: str
+    metric: str  # "error" or "balanced"
+    command: str  # repeats the search; holds no password
+    guess_error: float  # of always guessing the commonest class, by `metric`
+    models: tuple[ModelResult, ...]
+    differences: tuple[Difference, ...]
+    verdict: tuple[str, ...]  # plain sentences

@@ -1,0 +1,305 @@
+"""Trials and their scoring, with neither Ray nor MLflow."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.preprocessing import StandardScaler
+
+from m2pi import M2PiSVM, problem
+from m2pi.solvers import clarabel as qp
+from search.cv.prepare import prepare
+from search.cv.trial import Fold
+from search.errors import SearchError
+from search.job import plan_search
+from search.options import Options
+from search.result import Result
+from search.select.bootstrap import estimate
+from search.select.evaluate import evaluate
+from search.select.refit import refit
+from search.select.scores import score
+
+# Numbers alone, solved so closely that a search and `plain_predictions` agree on every row.
+PLAIN = {"ignore": ["colour", "lab_2"], "privileged": "lab_1", "tol": 1e-6}
+
+
+def table(rows=90, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.arange(rows) % 3
+    clean = 2 * np.eye(3)[y] + 0.3 * random.normal(size=(rows, 3))
+    frame = pd.DataFrame(clean + random.normal(size=clean.shape), columns=["a", "b", "c"])
+    frame.loc[::7, "a"] = np.nan
+    return frame.assign(
+        colour=random.choice(["red", "green", "blue"], rows),
+        lab_1=clean[:, 0],
+        lab_2=np.where(clean[:, 1] > 1, "high", "low"),
+        site=random.choice(["north", "south"], rows),
+        y=y,
+    )
+
+
+def plan(frame, **flags):
+    roles = {"label": "y", "task": "site", "privileged": "lab_*", "quiet": True, "solver": "smo"}
+    axes = {"sigma": [0.05, 0.3], "beta": [1, 0.1], "gamma": [np.inf, 100], "rho": 2}
+    return plan_search(frame, None, Options.from_keywords(roles | axes | flags))
+
+
+def run(plan):
+    folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
+    results = [folds[trial.fold].run(trial, plan.solver_config).to_bytes() for trial in plan.trials]
+    return score(plan, reversed(list(enumerate(results))))
+
+
+def findings(plan, scored=None):
+    scored = scored or run(plan)
+    winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
+    return evaluate(plan, scored, winners, "id", "command")
+
+
+def plain_predictions(train, test, setting):
+    """What scikit-learn's scaler and the estimator predict, given only the `train` rows."""
+    scaler = StandardScaler().set_output(transform="pandas").fit(train[["a", "b", "c"]])
+    x, x_test = (
+        scaler.transform(part[["a", "b", "c"]]).fillna(0).assign(site=part["site"])
+        for part in (train, test)
+    )
+    model = M2PiSVM(task_column="site", solver="smo", tol=1e-6).set_params(
+        rho={site: setting.get(f"rho:{site}", setting["rho"]) for site in train["site"]},
+        **setting.filter(["sigma", "beta", "gamma", "transfer"]),
+    )
+    model.fit(x, train["y"], X_star=StandardScaler().fit_transform(train[["lab_1"]]))
+    return model.predict(x_test)
+
+
+def assert_predicted_from_other_folds(scored, frame, fold_of_row):
+    for position, setting in scored.grid.table.iterrows():
+        for own in (fold_of_row == fold for fold in set(fold_of_row)):
+            expected = plain_predictions(frame[~own], frame[own], setting)
+            np.testing.assert_array_equal(scored.predictions[position, own], expected)
+
+
+def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_tasks_own_rho():
+    frame, new = table(), table(300, seed=1)
+    axes = {"sigma": 0.3, "beta": 0.1, "gamma": [np.inf, 5], "transfer": [0, 0.5, 1]}
+    search = plan(frame, **PLAIN, **axes, rho_task={"south": 0.1}, folds=2)
+    (scored,) = run(search)
+    assert_predicted_from_other_folds(scored, frame, search.cv.folds.of_row)
+    for position, setting in scored.grid.table.iterrows():
+        predicted = refit(search, scored.grid.settings[position]).model.predict(new)
+        np.testing.assert_array_equal(predicted, plain_predictions(frame, new, setting))
+
+
+@pytest.mark.parametrize("privileged", ["lab_*", "pca"])
+def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged):
+    search = plan(table(), privileged=privileged, transfer=[0.5], sigma=0.1)
+    before, own = search.training_data, search.cv.folds.of_row == 0
+    kept = np.flatnonzero(own)[:5]  # still predicted, so that the fits can be compared
+    changed = own & ~np.isin(np.arange(90), kept)
+
+    def spoil(values):
+        return None if values is None else np.where(changed[:, None], 1e3 + values, values)
+
+    after = replace(
+        before,
+        features=spoil(before.features),
+        privileged=spoil(before.privileged),
+        labels=np.where(own, 0, before.labels),
+    )
+    one, other = Fold(before, 0), Fold(after, 0)
+    np.testing.assert_equal(vars(one.prepared.preprocessor), vars(other.prepared.preprocessor))
+    np.testing.assert_equal(vars(one.prepared.sample), vars(other.prepared.sample))
+    results = [fold.run(search.trials[0], search.solver_config) for fold in (one, other)]
+    np.testing.assert_array_equal(results[0].gaps, results[1].gaps)
+    np.testing.assert_array_equal(results[0].predictions[:, :5], results[1].predictions[:, :5])
+    assert (results[0].predictions != results[1].predictions).any()
+
+
+def test_privileged_columns_do_not_reach_the_models_that_lack_them():
+    other = table().assign(lab_1=lambda frame: frame["y"], lab_2="low")
+    for one, two in zip(*(run(plan(t, model="all"))[::2] for t in (table(), other)), strict=True):
+        np.testing.assert_array_equal(one.predictions, two.predictions)
+
+
+def test_a_model_has_the_same_results_alone_as_among_others():
+    for together in run(plan(table(), model="all")):
+        (alone,) = run(plan(table(), model=together.grid.model))
+        pd.testing.assert_frame_equal(alone.table, together.table)
+
+
+def test_a_class_that_a_fold_lacks_counts_as_errors_and_shifts_no_other():
+    frame = table()
+    frame.loc[0, "y"] = -5
+    (result,) = findings(plan(frame)).models
+    assert result.confusion[0].tolist()[0] == 0
+    assert np.trace(result.confusion) > 60
+    assert any("never predicts" in note and "-5" in note for note in result.notes)
+
+
+def test_a_fold_with_one_class_a_constant_column_or_no_privileged_values_is_still_scored():
+    frame = table().assign(y=np.arange(90) == 0, c=np.arange(90) == 1)
+    frame.loc[2:, ["lab_1", "lab_2"]] = np.nan
+    (scored,) = run(plan(frame, transfer=[0, 0.5]))
+    assert scored.solved.all()
+    assert scored.table["cv_error"].min() == pytest.approx(1 / 90)
+
+
+@pytest.mark.filterwarnings("ignore:tasks not seen in training")
+def test_each_hospital_is_predicted_without_its_own_rows():
+    frame = table()
+    (scored,) = run(plan(frame, **PLAIN, group="site"))
+    assert_predicted_from_other_folds(scored, frame, frame["site"].to_numpy())
+    assert scored.table["cv_error"].min() < 0.4
+
+    # Each hospital now names the classes in its own order, which only its own rows could teach.
+    frame["site"] = np.repeat(["east", "north", "south"], 30)
+    frame["y"] = (frame["y"] + frame.index // 30) % 3
+    (scored,) = run(plan(frame, **PLAIN, group="site"))
+    assert_predicted_from_other_folds(scored, frame, frame["site"].to_numpy())
+    assert scored.table["cv_error"].min() > 2 / 3
+
+
+@pytest.mark.parametrize("metric", ["error", "balanced"])
+def test_every_reported_error_is_that_of_the_out_of_fold_predictions(metric):
+    frame = table().assign(y=lambda frame: frame["y"].where(frame.index < 45, 0))
+    frame["who"] = np.random.default_rng(0).integers(12, size=90)
+    search = plan(frame, metric=metric, group="who")
+    (scored,) = run(search)
+    (result,) = findings(search, [scored]).models
+    y, settings = frame["y"].to_numpy(), result.settings
+    wrong = scored.predictions != y
+
+    np.testing.assert_allclose(settings["cv_error"], wrong.mean(axis=1))
+    balanced = [1 - balanced_accuracy_score(y, predicted) for predicted in scored.predictions]
+    np.testing.assert_allclose(settings["balanced_error"], balanced)
+    by_site = pd.Series(wrong[result.best]).groupby(frame["site"]).mean()
+    assert result.task_errors == pytest.approx(by_site.to_dict())
+    confusion = confusion_matrix(y, scored.predictions[result.best])
+    np.testing.assert_array_equal(result.confusion, confusion)
+    groups = pd.factorize(frame["who"])[0]
+    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", seed=0)
+    assert result.expected == estimates.expected["m2pisvm"]
+
+
+def test_a_setting_that_stops_short_cannot_win_and_is_reported():
+    search = plan(table(), model="msvm", sigma=0.01, beta=[1, 1e-7])
+    (result,) = findings(
+        replace(search, solver_config=replace(search.solver_config, max_passes=200))
+    ).models
+    assert result.settings["beta"][result.best] == 1
+    assert result.settings["cv_error"].isna().tolist() == [False, True]
+    assert any(note.startswith("1 of the settings failed") for note in result.notes)
+
+
+def test_a_setting_that_fails_in_one_fold_neither_wins_nor_sways_the_expected_error():
+    search = plan(table(), model="msvm", sigma=0.3, beta=[1, 1e-3])
+    results = []
+    for trial in search.trials:
+        result = Fold(search.training_data, trial.fold).run(trial, search.solver_config)
+        result.predictions[1] = search.training_data.labels[search.cv.folds.of_row == trial.fold]
+        failures = np.array(["", "stopped short" if trial.fold == 3 else ""])
+        results.append(replace(result, failures=failures).to_bytes())
+    (found,) = findings(search, score(search, enumerate(results))).models
+    assert found.settings["failure"].tolist() == ["", "fold 4: stopped short"]
+    assert found.best == 0
+    assert found.expected.value == pytest.approx(found.settings["cv_error"][0])
+
+
+def test_if_every_setting_stops_short_the_search_fails_with_the_cause():
+    search = plan(table(), model="msvm", sigma=0.01, beta=1e-7)
+    with pytest.raises(SearchError, match=r"every setting of msvm failed.*duality gap"):
+        run(replace(search, solver_config=replace(search.solver_config, max_passes=200)))
+
+
+def test_a_tie_goes_to_the_simplest_setting_and_an_edge_is_pointed_out():
+    found = findings(
+        plan(
+            table().assign(b=lambda frame: frame["y"], c=0),
+            sigma=[0.3, 0.4],
+            ignore=["a", "colour"],
+            split_copies=True,
+        )
+    )
+    (result,) = found.models
+    assert (result.settings["cv_error"] == 0).all()
+    assert result.settings.loc[result.best, ["sigma", "beta", "gamma"]].tolist() == [0.3, 1, np.inf]
+    assert "the smallest σ (0.3) and the largest β (1)" in result.notes[0]
+    assert "--transfer" in found.verdict[0]
+
+
+def test_balanced_error_picks_the_winner_when_asked():
+    frame = table(200).assign(y=lambda frame: (frame["y"] == 0) & (frame.index < 45))
+    found = findings(plan(frame, model="msvm", metric="balanced", beta=[100, 1, 0.01]))
+    settings = found.models[0].settings
+    assert found.models[0].best == settings["balanced_error"].argmin()
+    assert found.models[0].best != settings["cv_error"].argmin()
+    assert found.guess_error == 0.5
+
+
+def test_the_control_shuffles_privileged_rows_within_tasks_and_invents_none():
+    frame = table()
+    frame.loc[:9, ["lab_1", "lab_2"]] = np.nan
+    plain, control = (
+        prepare(plan(frame, shuffle_privileged=flag).training_data, slice(None)).sample
+        for flag in (False, True)
+    )
+    assert np.isnan(control.privileged[:10]).all()
+    assert (plain.privileged[10:, 0] != control.privileged[10:, 0]).mean() > 0.8
+    values = [np.sort(sample.privileged[sample.tasks == 0, 0]) for sample in (plain, control)]
+    np.testing.assert_array_equal(*values)
+    rows = [np.column_stack([one.tasks, one.privileged])[10:].tolist() for one in (plain, control)]
+    assert sorted(rows[0]) == sorted(rows[1])
+
+
+def test_clarabel_alone_solves_a_search_as_smo_does():
+    search = plan(table(), model="all", solver="clarabel", sigma=0.3, folds=2, tol=1e-6)
+    cold = replace(
+        search, solver_config=replace(search.solver_config, max_passes=1)
+    )  # SMO gets no passes
+    warm = replace(search, solver_config=replace(search.solver_config, solver="smo"))
+    for clarabel, smo in zip(run(cold), run(warm), strict=True):
+        assert clarabel.solved.all()
+        assert (set(clarabel.solvers.flat), set(smo.solvers.flat)) == ({"clarabel"}, {"smo"})
+        np.testing.assert_array_equal(clarabel.predictions, smo.predictions)
+
+
+@pytest.mark.parametrize(
+    ("asked", "failing", "by_setting", "overall", "where"),
+    [
+        ("clarabel", [], ["clarabel", "clarabel"], "clarabel", None),
+        ("smo", [0, 1, 2, 3, "refit"], ["smo", "smo"], "smo", None),
+        ("clarabel", [0, 1, 2, 3, "refit"], ["smo", "smo"], "smo", "4 of 4 fits and the refit"),
+        ("auto", [0, 2], ["smo", "clarabel"], "clarabel+smo", "2 of 4 fits"),
+        ("clarabel", [3], ["clarabel", "clarabel+smo"], "clarabel+smo", "1 of 4 fits"),
+        ("clarabel", ["refit"], ["clarabel", "clarabel"], "clarabel+smo", "the refit"),
+    ],
+    ids=["never", "not asked", "always", "one setting", "one fit", "refit"],
+)
+def test_where_clarabel_fails_smo_is_named_and_a_note_says_so(
+    asked, failing, by_setting, overall, where, monkeypatch
+):
+    fits, solve_clarabel = iter([0, 1, 2, 3, "refit"]), qp.solve_clarabel
+
+    def solve(*arguments, solve=problem.solve):
+        answer = (lambda sub: None) if next(fits) in failing else solve_clarabel
+        monkeypatch.setattr(qp, "solve_clarabel", answer)
+        return solve(*arguments)
+
+    monkeypatch.setattr(problem, "solve", solve)
+    found = findings(plan(table(), model="msvm", solver=asked, sigma=0.3, folds=2))
+    result = Result(found, {"msvm": "run"}, {"msvm": "model"}, "report", 0, None)
+    summary = result.summary["models"]["msvm"]
+    assert result.settings["solver"].tolist() == by_setting
+    assert found.models[0].solver == summary["solver"] == overall
+    said = [f"Clarabel gave no answer in {where}, so SMO's answer stands there."] if where else []
+    assert [note for note in summary["notes"] if "Clarabel" in note] == said
+
+
+def test_clarabel_answers_even_where_smo_has_left_it_next_to_nothing():
+    frame = pd.DataFrame(
+        {"x": np.arange(90) % 3, "z": np.sin(np.arange(90)), "y": np.arange(90) % 3 > 0}
+    )
+    flags = {"label": "y", "model": "msvm", "split": "random", "quiet": True}
+    (scored,) = run(plan_search(frame, None, Options.from_keywords(flags)))
+    assert (scored.solvers == "clarabel").any() and not (scored.solvers == "smo").any()
