@@ -30,8 +30,8 @@ def search_here(data: Table, test: Table | None = None, **flags: object) -> Find
     defaults = {"label": "y", "model": "msvm", "solver": "smo", "quiet": True}
     plan = plan_search(data, test, Options.from_keywords(defaults | flags))
     folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
-    results = [folds[trial.fold].run(trial, plan.solver_config).to_bytes() for trial in plan.trials]
-    scored = score(plan, enumerate(results))
+    results = [(trial, folds[trial.fold].run(trial, plan.solver_config)) for trial in plan.trials]
+    scored = score(plan, results)
     winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
     return evaluate(plan, scored, winners, "", "")
 

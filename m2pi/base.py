@@ -13,10 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from m2pi.kernels import mean_squared_distance
-from m2pi.problem import Kernel, Sample, gamma_unit, width_ratio
+from m2pi.problem import Sample, gamma_unit
 from m2pi.solvers.loop import SOLVERS, SolverConfig, choose_solver, pass_limit
-from m2pi.training import train
+from m2pi.training import KernelSetting, Trainer
 
 DEFAULT_GAMMA_UNITS = 10.0
 
@@ -62,15 +61,16 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         privileged = None if X_star is None else _check_privileged(X_star, len(features))
         sample = Sample(features, labels, len(self.classes_), tasks, privileged)
 
-        self.sigma_ = self.sigma or 1.0 / mean_squared_distance(features)
-        self.sigma_star_ = self.sigma_star or self.sigma_ * width_ratio(sample)
-        kernel = Kernel(self.sigma_, self.sigma_star_, self._rho_by_task())
+        trainer = Trainer(sample, memory=int(self.cache_size * 2**20))
+        self.sigma_ = self.sigma or 1.0 / trainer.spread
+        setting = KernelSetting(self.sigma_, self._rho_by_task(), self.transfer, self.sigma_star)
+        kernel = trainer.kernel(setting)
+        self.sigma_star_ = kernel.sigma_star
         self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, kernel)
         solver = choose_solver(self.solver, len(labels), sample.classes)
         solver_config = SolverConfig(solver, self.tol, self.max_iter or pass_limit(len(labels)))
 
-        memory = int(self.cache_size * 2**20)
-        fit = train(sample, kernel, self.beta, self.gamma_, solver_config, memory, self.transfer)
+        fit = trainer.fit(setting, self.beta, self.gamma_, solver_config)
         self.classifier_, self.objective_ = fit.classifier, fit.objective
         self.duality_gap_, self.n_iter_ = fit.outcome.gap, fit.outcome.passes
         self.converged_, self.solver_ = not fit.outcome.failure, fit.outcome.solver or solver
@@ -114,16 +114,16 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
             return int(column) % self.n_features_in_
         raise ValueError(f"task_column={column!r} is not the name or index of a column of X")
 
-    def _rho_by_task(self) -> np.ndarray | None:
+    def _rho_by_task(self) -> tuple[float, ...] | None:
         if self.rho is None:
             return None
         if not isinstance(self.rho, Mapping):
-            return np.full(len(self.tasks_), float(self.rho))
+            return (float(self.rho),) * len(self.tasks_)
         if self.task_column is None:
             raise ValueError("rho maps tasks to numbers, but task_column is None")
         if missing := [task for task in self.tasks_.tolist() if task not in self.rho]:
             raise ValueError(f"rho has no value for the tasks {missing}")
-        return np.array([self.rho[task] for task in self.tasks_.tolist()], np.float64)
+        return tuple(float(self.rho[task]) for task in self.tasks_.tolist())
 
     def _check_parameters(self) -> None:
         if self.solver not in SOLVERS:

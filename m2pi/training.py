@@ -1,12 +1,31 @@
-"""One fit, from arrays to a classifier. The estimators and the search's refit both end here."""
+"""From rows and a setting to solutions. The estimators, trials and the refit all come this way."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+
+import numpy as np
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import mean_squared_distance
-from m2pi.problem import MEMORY, Kernel, Problem, Sample, precision
+from m2pi.problem import MEMORY, Kernel, Problem, Sample, Solution, precision, width_ratio
 from m2pi.solvers.loop import Outcome, SolverConfig
 from m2pi.transfer import Transfer
+
+
+@dataclass(frozen=True)
+class KernelSetting:
+    """All that decides the kernels. A new field needs a default that leaves them as they are."""
+
+    sigma: float
+    rho: tuple[float, ...] | None = None  # for each task, or None for a model without tasks
+    transfer: float = 0.0  # the weight of h(x) in the distances
+    sigma_star: float | None = None  # None gives both kernels the same relative width
+
+    @property
+    def representation(self) -> tuple[object, ...]:
+        """What decides the distances. Settings that agree in it share them."""
+        return *astuple(replace(self, sigma=0.0, rho=None, sigma_star=None)), self.rho is None
 
 
 @dataclass(frozen=True)
@@ -18,23 +37,76 @@ class Fit:
     outcome: Outcome
 
 
-def train(
-    sample: Sample,
-    kernel: Kernel,
-    beta: float,
-    gamma: float,
-    solver_config: SolverConfig,
-    memory: int = MEMORY,
-    transfer: float = 0.0,
-) -> Fit:
-    """Solve one setting from a cold start. `transfer` is the weight of h(x) in the kernel."""
-    mapping = None
-    if transfer:
-        assert sample.privileged is not None
-        mapping = Transfer.fit(sample.features, sample.privileged)
-        sample = replace(sample, features=mapping.mix(sample.features, transfer))
-    dtype = precision(solver_config, kernel, beta, mean_squared_distance(sample.features))
-    problem = Problem(sample, dtype, memory=memory)
-    (solution,) = problem.path(kernel, [beta], [gamma], solver_config)
-    classifier = replace(problem.classifier(solution), transfer=mapping, weight=transfer)
-    return Fit(classifier, solution.objective, solution.outcome)
+class Trainer:
+    """Solves settings on some rows, and keeps what the next setting can use again.
+
+    `held_out` is the features and tasks of rows that each solution is to score.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        held_out: tuple[np.ndarray, np.ndarray] | None = None,
+        memory: int = MEMORY,
+    ) -> None:
+        self.sample, self.held_out, self.memory = sample, held_out, memory
+        self._problems: dict[object, Problem] = {}
+
+    @cached_property
+    def spread(self) -> float:
+        """The rows' mean squared distance, which transfer keeps."""
+        return mean_squared_distance(self.sample.features)
+
+    def kernel(self, setting: KernelSetting) -> Kernel:
+        """The setting's kernels on these rows."""
+        rho = None if setting.rho is None else np.array(setting.rho)
+        return Kernel(setting.sigma, setting.sigma_star or setting.sigma * self._width_ratio, rho)
+
+    def fit(self, setting: KernelSetting, beta: float, gamma: float, solver: SolverConfig) -> Fit:
+        """Solve one setting from a cold start."""
+        problem = self._problem(setting, beta, solver)
+        (solution,) = problem.path(self.kernel(setting), [beta], [gamma], solver)
+        classifier = problem.classifier(solution)
+        if setting.transfer:
+            classifier = replace(classifier, transfer=self._transfer, weight=setting.transfer)
+        return Fit(classifier, solution.objective, solution.outcome)
+
+    def path(
+        self,
+        setting: KernelSetting,
+        betas: Sequence[float],
+        gammas: Sequence[float],
+        solver: SolverConfig,
+    ) -> Iterator[tuple[Solution, np.ndarray]]:
+        """The solution at every γ and β, each with the held-out rows' scores."""
+        problem = self._problem(setting, min(betas), solver)
+        for solution in problem.path(self.kernel(setting), betas, gammas, solver):
+            yield solution, problem.held_out_scores(solution)
+
+    @cached_property
+    def _width_ratio(self) -> float:
+        return width_ratio(self.sample)
+
+    @cached_property
+    def _transfer(self) -> Transfer:
+        assert self.sample.privileged is not None
+        return Transfer.fit(self.sample.features, self.sample.privileged)
+
+    def _problem(self, setting: KernelSetting, beta: float, solver: SolverConfig) -> Problem:
+        def represent(features: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            if setting.transfer:
+                features = self._transfer.mix(features, setting.transfer)
+            return features, np.zeros_like(tasks) if setting.rho is None else tasks
+
+        dtype = precision(solver, self.kernel(setting), beta, self.spread)
+        if (key := (setting.representation, dtype)) not in self._problems:
+            self._problems.clear()
+            features, tasks = represent(self.sample.features, self.sample.tasks)
+            self._problems[key] = Problem(
+                replace(self.sample, features=features, tasks=tasks),
+                dtype,
+                memory=self.memory,
+                reuse=self.held_out is not None,
+                held_out=self.held_out and represent(*self.held_out),
+            )
+        return self._problems[key]

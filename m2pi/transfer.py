@@ -11,8 +11,6 @@ import numpy as np
 
 from m2pi.kernels import LEAST_EXPONENT, distance_factors, mean_squared_distance
 
-DEFAULT_WEIGHTS = (0.0, 0.5, 1.0)
-
 # A map holds no more than one direction and one group for this many rows, and no smaller group.
 # That is what keeps it from giving a row's privileged values back.
 GROUP_ROWS = 3

@@ -1,57 +1,18 @@
-"""The command line of `search.run`, and the exit statuses of the commands. Imports nothing slow."""
+"""The flags of `search.run`. Imports nothing slow."""
 
 import argparse
-import io
-import os
-import sys
-from collections.abc import Callable
+from typing import Any
 
+from search.cv.axes import AXES, flag
 from search.data.tables.roles import add_role_flags
-from search.errors import InputError, SearchError
-from search.interrupts import interruptible
-from search.options import CHOICES, MODELS, Options
-from tracking.store import TrackingError, redact
-
-NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume still finishes it."
+from search.models import MODELS
+from search.options import CHOICES, Options
 
 
-def exit_status(command: Callable[[], object]) -> int:
-    """Run a command, turning each way that it can end into one message and a status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # σ is in few locales' encodings
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    with interruptible() as signals:
-        try:
-            command()
-        except BaseException as error:
-            if signals:  # whatever a library has made of the KeyboardInterrupt
-                notes = getattr(error, "__notes__", [NOTHING_KEPT])
-                print("interrupted", *notes, sep="\n", file=sys.stderr)
-                return 128 + signals[0]
-            if isinstance(error, InputError | SearchError | TrackingError):
-                lines = [f"error: {error}", *getattr(error, "__notes__", [])]
-                print(redact("\n".join(lines)), file=sys.stderr)
-                return 2 if isinstance(error, InputError) else 1
-            raise
-    return 0
-
-
-def show(result: object) -> None:
-    """Print a result for a reader that may, like `head`, leave early."""
-    try:
-        print(result, flush=True)
-    except BrokenPipeError:
-        abandon_output()
-
-
-def abandon_output() -> None:
-    """After a failed write, keep Python's flush at exit from failing again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def parser() -> argparse.ArgumentParser:
+def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
     """A flag for each field of `Options`. One that is not given is None."""
     parser = argparse.ArgumentParser(
-        prog="python -m search.run",
+        prog=prog,
         description="Tune multiclass SVMs by cross-validation on Ray, refit each model's winner, "
         "and record it all in MLflow.",
         allow_abbrev=False,
@@ -76,29 +37,18 @@ def parser() -> argparse.ArgumentParser:
     add_role_flags(parser)
 
     add = parser.add_argument_group("the grid (by default, scaled to the data)").add_argument
-    for name, text in [
-        ("--sigma", "σ in the kernel exp(−σ‖x − z‖²)"),
-        ("--beta", "the penalty β = 1/C"),
-        ("--gamma", "the penalty on the privileged correction; inf drops it"),
-        ("--gamma-units", "γ in mean row sums of Q*, a unit that follows σ and ρ"),
-        ("--rho", "how closely tasks keep to the shared classifier"),
-    ]:
-        add(name, nargs="+", action="extend", type=float, metavar="V", help=text)
-    add(
-        "--rho-task",
-        nargs="+",
-        action="extend",
-        type=_task_axis,
-        metavar="TASK=V[,V...]",
-        help="an axis of its own for one task's ρ",
-    )
-    add(
-        "--transfer",
-        nargs="*",
-        type=float,
-        metavar="W",
-        help="also search the weight, 0 to 1, of privileged features transferred into the kernel",
-    )
+    for axis in AXES.values():
+        listed: dict[str, Any] = {"nargs": "*" if axis.optional else "+", "action": "extend"}
+        add(flag(axis.name), **listed, type=axis.domain.parse, metavar="V", help=axis.help)
+        if axis.per_task:
+            text = f"an axis of its own for one task's {axis.symbol}"
+            add(
+                flag(axis.task_keyword),
+                **listed,
+                type=_task_axis,
+                metavar="TASK=V[,V...]",
+                help=text,
+            )
 
     add = parser.add_argument_group("cross-validation").add_argument
     add("--metric", choices=CHOICES["metric"], help="what picks the winner (default: error)")

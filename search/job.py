@@ -11,15 +11,19 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from search.cv.journal import Journal, kept_trials, open_journal
+from search.cv.migration import as_format_1
 from search.cv.plan import Plan, digest, make_plan
+from search.cv.rounds import Rounds, whole_grid
 from search.data.dataset import Dataset
 from search.data.load import Table, load
 from search.engine.connection import connect
 from search.errors import SearchError
+from search.models import TITLES
 from search.options import Options
-from search.result import Result, describe_plan
+from search.report.text import describe_plan
+from search.report.views import VIEWS
+from search.result import Result
 from search.select.evaluate import evaluate
-from search.select.findings import TITLES
 from search.select.refit import refit
 from search.select.scores import score
 from tracking.store import Store, TrackingError, open_store
@@ -36,21 +40,22 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
     """Run a search and record it. Nothing reaches MLflow until the whole grid has been run."""
     plan = plan_search(data, test, options)
     _say(options, describe_plan(plan, in_full=False))
-    identity = plan.identity()
-    if not options.resume and (kept := kept_trials(identity)):
+    identity, earlier = plan.identity(), as_format_1(plan)
+    if not options.resume and (kept := kept_trials(identity, earlier)):
         _say(
             options,
             f"This search was cut short before, and {kept:,} of {len(plan.trials):,} trials are "
             "kept. It now starts afresh. To use them, stop it and add --resume.",
         )
     with (
-        closing(open_journal(identity, options.resume)) as journal,
+        closing(open_journal(identity, options.resume, earlier)) as journal,
         threadpool_limits(options.cpus),
     ):
-        reused = len(journal.positions())
+        rounds = Rounds(whole_grid(plan.trials), journal)
+        reused = len(rounds.done)
         try:
-            store = _run_trials(plan, journal)
-            scored = score(plan, journal.results())
+            store = _run_trials(plan, rounds)
+            scored = score(plan, rounds.results())
 
             best = {one.grid.model: one.grid.settings[one.best] for one in scored}
             fitted = {setting: refit(plan, setting) for setting in set(best.values())}
@@ -59,13 +64,13 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
                 plan, scored, winners, _search_id(plan, journal), _command(data, test, options)
             )
 
-            from tracking.runs import record
+            from search.report.record import record
 
             recorded = record(store, findings)
             journal.finish()
         except (KeyboardInterrupt, SearchError, TrackingError) as error:
-            done = len(journal.positions())
-            unfinished = done < len(plan.trials) or not isinstance(error, SearchError)
+            done = len(rounds.done)
+            unfinished = rounds.open or not isinstance(error, SearchError)
             if unfinished and (done or isinstance(error, KeyboardInterrupt)):
                 error.add_note(
                     f"{done:,} of {len(plan.trials):,} trials are kept. To finish, run the same "
@@ -76,11 +81,10 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
     return Result(findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, store)
 
 
-def _run_trials(plan: Plan, journal: Journal) -> Store:
-    """Run the trials that the journal lacks, once it is known that the record can be written."""
-    options, done = plan.options, journal.positions()
-    todo = {position: trial for position, trial in enumerate(plan.trials) if position not in done}
-    if not todo:
+def _run_trials(plan: Plan, rounds: Rounds) -> Store:
+    """Run the open trials, once it is known that the record can be written."""
+    options = plan.options
+    if not rounds.open:
         return _open_store(options)
 
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
@@ -92,27 +96,27 @@ def _run_trials(plan: Plan, journal: Journal) -> Store:
             # Imported late, since Ray reads the settings that `connect` makes on its first import.
             from search.engine.tuning import run_trials
 
-            background.submit(lambda: import_module("tracking.runs").warm_up())
+            background.submit(_warm_up)
             with tqdm(
                 total=len(plan.trials),
-                initial=len(done),
+                initial=len(rounds.done),
                 unit="trial",
                 disable=options.quiet,
                 mininterval=0.1 if sys.stderr.isatty() else 10,
             ) as bar:
-
-                def keep(position: int, result: bytes) -> None:
-                    journal.add(position, result)
-                    bar.update()
-
-                run_trials(
-                    plan.training_data, todo, plan.solver_config, plan.memory.trial, cpus, keep
-                )
+                rounds.on_result = bar.update
+                run_trials(plan.training_data, rounds, plan.solver_config, plan.memory.trial, cpus)
     return store
 
 
+def _warm_up() -> None:
+    """Do ahead of the record what needs no results. Imports are the larger part."""
+    import_module("search.report.record")
+    import_module("search.report.html").template()
+
+
 def _open_store(options: Options) -> Store:
-    store = open_store(options.tracking_uri, options.experiment)
+    store = open_store(options.tracking_uri, options.experiment, VIEWS)
     _say(options, *store.notes)
     return store
 

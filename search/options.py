@@ -1,6 +1,5 @@
 """Everything that a user can ask of a search. Each field is a flag of `search.run`."""
 
-import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -8,48 +7,17 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
+from search.cv.axes import AXES, FINITE, TASK_AXES, check_axes, flag
 from search.data.tables.roles import Roles
 from search.errors import InputError
+from search.models import MODELS
 
-MODELS = ("msvm", "mpisvm", "m2svm", "m2pisvm")
-WITH_TASKS = ("m2svm", "m2pisvm")
-WITH_PRIVILEGED = ("mpisvm", "m2pisvm")
 CHOICES = {
     "scale": ("standard", "none"),
     "metric": ("error", "balanced"),
     "split": ("auto", "random", "runs"),
     "solver": ("auto", "clarabel", "smo"),
 }
-
-
-def flag(name: str) -> str:
-    """How a field is typed on the command line."""
-    return "--" + name.replace("_", "-")
-
-
-@dataclass(frozen=True)
-class Axes:
-    """The grid, in the paper's units. An axis left as None is scaled to the data."""
-
-    sigma: Sequence[float] | None = None
-    beta: Sequence[float] | None = None
-    gamma: Sequence[float] | None = None
-    gamma_units: Sequence[float] | None = None  # γ in multiples of the mean row sum of Q*
-    rho: Sequence[float] | None = None
-    rho_task: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    transfer: Sequence[float] | None = None  # empty means the default weights
-
-    def __post_init__(self) -> None:
-        for name in ("sigma", "beta", "gamma", "gamma_units", "rho"):
-            if (values := getattr(self, name)) is not None:
-                _check_positive(flag(name), values, infinite=name.startswith("gamma"))
-        for task, values in self.rho_task.items():
-            _check_positive(f"--rho-task {task}", values)
-        if self.gamma is not None and self.gamma_units is not None:
-            raise InputError("--gamma and --gamma-units both set the γ axis; give one of them")
-        for weight in self.transfer or ():
-            if not (isinstance(weight, Real) and 0 <= float(weight) <= 1):
-                raise InputError(f"--transfer takes weights from 0 to 1, not {weight!r}")
 
 
 @dataclass(frozen=True)
@@ -59,7 +27,7 @@ class Options:
     model: Sequence[str] = ("m2pisvm",)
     data_dir: str | Path = "m2pi-data"
     roles: Roles = field(default_factory=Roles)
-    axes: Axes = field(default_factory=Axes)
+    axes: Mapping[str, Any] = field(default_factory=dict)  # those that were given, by keyword
     scale: str = "standard"
     metric: str = "error"
     folds: int | None = None  # 5, or the number of groups if that is fewer
@@ -89,7 +57,8 @@ class Options:
                 raise InputError(
                     f"{flag(name)} takes a whole number from {least} up, not {value!r}"
                 )
-        _check_positive("--tol", [self.tol])
+        FINITE.check("--tol", [self.tol])
+        check_axes(self.axes)
         if not self.experiment.strip():
             raise InputError("--experiment needs a name")
 
@@ -102,22 +71,18 @@ class Options:
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """Sort flat keywords, named as the flags, into options. One value may stand for a list."""
         given = {name: value for name, value in keywords.items() if value is not None}
-        lists = {"model", "privileged", "ignore", "categorical"} | _names(Axes) - {"rho_task"}
+        lists = {"model", "privileged", "ignore", "categorical"} | AXES.keys()
         given |= {name: _listed(given[name]) for name in lists & given.keys()}
-        if "rho_task" in given:
-            given["rho_task"] = {str(t): _listed(v) for t, v in dict(given["rho_task"]).items()}
+        for name in TASK_AXES.keys() & given.keys():
+            given[name] = {str(task): _listed(v) for task, v in dict(given[name]).items()}
         roles = Roles(**{name: given.pop(name) for name in _names(Roles) & given.keys()})
-        axes = Axes(**{name: given.pop(name) for name in _names(Axes) & given.keys()})
+        axes = {name: given.pop(name) for name in (*AXES, *TASK_AXES) if name in given}
         return cls(roles=roles, axes=axes, **given)
 
     def keywords(self) -> dict[str, Any]:
         """The inverse of `from_keywords`, less defaults and what cannot alter a result."""
         chosen: dict[str, Any] = {"model": self.model}
-        for part in (self.roles, self.axes, self):
-            default = type(part)()
-            for name in (item.name for item in fields(part)):
-                if (value := getattr(part, name)) != getattr(default, name):
-                    chosen[name] = value
+        chosen |= _changed(self.roles) | dict(self.axes) | _changed(self)
         skipped = ("roles", "axes", "address", "cpus", "resume", "tracking_uri", "quiet")
         return {name: value for name, value in chosen.items() if name not in skipped}
 
@@ -126,7 +91,7 @@ class Options:
         words = ["python", "-m", "search.run"]
         given: dict[str, Any] = {"data": data, "test": test} | self.keywords()
         for name, value in given.items():
-            if name == "rho_task":
+            if name in TASK_AXES:
                 value = tuple(f"{t}={','.join(map(str, axis))}" for t, axis in value.items())
             if value is not None:
                 values = [] if value is True else [str(item) for item in _listed(value)]
@@ -141,15 +106,11 @@ def _names(options: type) -> set[str]:
     return {item.name for item in fields(options)}
 
 
+def _changed(options: Any) -> dict[str, Any]:
+    default = vars(type(options)())
+    return {name: value for name, value in vars(options).items() if value != default[name]}
+
+
 def _listed(value: Any) -> tuple[Any, ...]:
     value = value.tolist() if hasattr(value, "tolist") else value
     return (value,) if isinstance(value, str | Path | Real) else tuple(value)
-
-
-def _check_positive(name: str, values: Sequence[float], infinite: bool = False) -> None:
-    if not values:
-        raise InputError(f"{name} needs at least one value")
-    for value in values:
-        if not (isinstance(value, Real) and value > 0 and (infinite or math.isfinite(value))):
-            kind = "positive numbers" if infinite else "positive, finite numbers"
-            raise InputError(f"{name} takes {kind}, not {value!r}")

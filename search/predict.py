@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
-from search.cli import abandon_output
+from m2pi.command import Failure, abandon_output, exit_status
 from search.data.tables.roles import Roles, add_file_flags
 from search.errors import InputError
 from tracking.store import TrackingError, redact, reporting, resolve_uri
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from m2pi.model.predictor import Model
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(prog: str) -> argparse.ArgumentParser:
     """The command's flags."""
     parser = argparse.ArgumentParser(
-        prog="python -m search.predict",
+        prog=prog,
         description="Write a prediction for each row of FILE, in order, as CSV on standard output.",
     )
     parser.add_argument(
@@ -40,12 +40,17 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, prog: str = "python -m search.predict") -> int:
     """Run the command and return its exit status."""
-    parser = build_parser()
+    parser = build_parser(prog)
     args, unknown = parser.parse_known_args(argv)
     if unknown:
         parser.error(redact(f"unrecognized arguments: {' '.join(unknown)}"))
+    return exit_status(lambda: run(args), redact)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Write the predictions that the flags ask for."""
     roles = Roles(
         delimiter=args.delimiter, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet
     )
@@ -59,17 +64,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             spool.seek(0)
             shutil.copyfileobj(spool, sys.stdout.buffer)
             sys.stdout.flush()
-    except (InputError, TrackingError) as error:
-        print(redact(f"error: {error}"), file=sys.stderr)
-        return 2
+    except TrackingError as error:  # here the store is part of the input
+        raise InputError(str(error)) from None
     except OSError as error:
         abandon_output()
         if not isinstance(error, BrokenPipeError):
-            print(f"error: cannot write the predictions: {error}", file=sys.stderr)
-            return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+            raise Failure(f"cannot write the predictions: {error}") from None
 
 
 def _open_model(uri: str, tracking_uri: str) -> "Model":

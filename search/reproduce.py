@@ -2,15 +2,17 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 
-from search.cli import exit_status, show
+from m2pi.command import exit_status, show
 from search.options import Options
+from tracking.store import redact
 
 
-def parser() -> argparse.ArgumentParser:
+def parser(prog: str) -> argparse.ArgumentParser:
     """The command's flags."""
     parser = argparse.ArgumentParser(
-        prog="python -m search.reproduce",
+        prog=prog,
         description="Repeat the paper's experiments on one of its data sets, record them in "
         "MLflow, and print its errors beside ours as Markdown. This takes minutes.",
         allow_abbrev=False,
@@ -38,10 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
         from search.paper.experiments import reproduce
         from search.paper.protocol import PROTOCOLS
         from search.paper.tables import markdown, record_reproduction
+        from search.report.views import VIEWS
         from tracking.store import open_store, ui_command
 
         dataset = load(arguments.data, None, Options(data_dir=arguments.data_dir))
-        store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}")
+        store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}", VIEWS)
         print(*dataset.summary, *store.notes, sep="\n", file=sys.stderr)
         reproduction = reproduce(dataset, PROTOCOLS[arguments.data], store)
         show(markdown(reproduction))
@@ -52,5 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise
 
 
+def main(argv: Sequence[str] | None = None, prog: str = "python -m search.reproduce") -> int:
+    """Run the command and return its exit status."""
+    return exit_status(lambda: run(parser(prog).parse_args(argv)), redact)
+
+
 if __name__ == "__main__":
-    sys.exit(exit_status(lambda: run(parser().parse_args())))
+    sys.exit(main())

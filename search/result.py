@@ -1,18 +1,15 @@
-"""What a finished search returns, and its two printed forms."""
+"""What a finished search returns, and its JSON."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from m2pi.model.predictor import Model
-from search.cv.memory import gigabytes
-from search.cv.plan import Plan
-from search.report import wording
-from search.select.findings import TITLES, Findings, ModelResult
-from tracking.store import Store, ui_command, uri_flag
+from search.report.text import describe_result
+from search.select.findings import Findings, ModelResult
+from tracking.store import Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,12 +61,13 @@ class Result:
     def _summarise(self, result: ModelResult) -> dict[str, Any]:
         winner = result.settings.iloc[result.best]
         best: dict[str, Any] = {}
-        for name in result.parameters:
-            value = "inf" if math.isinf(winner[name]) else float(winner[name])
-            if name.startswith("rho:"):
-                best.setdefault("rho_task", {})[name.removeprefix("rho:")] = value
-            elif name != "gamma_units":
-                best[name] = value
+        for one in (axis.in_papers_units for axis in result.axes):
+            value = one.axis.domain.parse(winner[one.column])
+            value = "inf" if value == math.inf else value
+            if one.task is None:
+                best[one.column] = value
+            else:
+                best.setdefault(one.axis.task_keyword, {})[one.task] = value
         return {
             "best": best,
             "cv_error": float(winner["cv_error"]),
@@ -89,60 +87,4 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        findings, measure = self.findings, wording.measure(self.findings.metric)
-        rows = [
-            ["Model", f"Expected {measure}", "95% interval", "Best CV", f"Test {measure}", "Winner"]
-        ]
-        for result in findings.models:
-            best = result.settings[wording.criterion(findings.metric)].iloc[result.best]
-            rows.append(
-                [
-                    TITLES[result.name],
-                    wording.percent(result.expected.value),
-                    wording.interval(result.expected),
-                    wording.percent(best),
-                    wording.percent(result.test_figure(findings.metric)),
-                    wording.winner(result),
-                ]
-            )
-        rows.append(["Guessing", wording.percent(findings.guess_error), "", "", "", ""])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        steps = [f"Report:  {self.report}", f"Review:  {ui_command(self.store)}"]
-        for name, uri in self.model_uris.items():
-            words = ["python", "-m", "search.predict", uri, "FILE", *uri_flag(self.store)]
-            steps.append(f"Predict: {shlex.join(words)}  # {TITLES[name]}")
-        return "\n\n".join("\n".join(part) for part in (table, findings.verdict, steps) if part)
-
-
-def needs(plan: Plan) -> dict[str, Any]:
-    """What a search will take, as `--dry-run --json` prints it."""
-    return {
-        "settings": {grid.model: len(grid.settings) for grid in plan.grids},
-        "folds": plan.folds.count,
-        "split": plan.folds.split,
-        "fits": plan.fits,
-        "trials": len(plan.trials),
-        "solver": plan.solver_config.solver,
-        "trial_memory_bytes": plan.memory.trial,
-        "driver_memory_bytes": plan.memory.driver,
-    }
-
-
-def describe_plan(plan: Plan, in_full: bool) -> str:
-    """The size of a search and, `in_full`, its axes and memory."""
-    sizes = ", ".join(f"{len(grid.settings):,} of {TITLES[grid.model]}" for grid in plan.grids)
-    lines = [
-        f"Settings: {sizes}. {plan.folds.count} folds make {plan.fits:,} fits in "
-        f"{len(plan.trials):,} trials, solved by {plan.solver_config.solver}."
-    ]
-    if in_full:
-        axes = {axis: grid.table[axis] for grid in plan.grids for axis in grid.axes}
-        for axis, values in axes.items():
-            shown = " ".join(map(wording.number, sorted(set(values))))
-            lines.append(f"  {wording.symbol(axis)}: {shown}")
-        lines.append(
-            f"Memory: up to {gigabytes(plan.memory.trial)} for each trial that runs at once, and "
-            f"{gigabytes(plan.memory.driver)} for the driver."
-        )
-    return "\n".join(lines)
+        return describe_result(self.findings, self.model_uris, self.report, self.store)

@@ -4,9 +4,14 @@ import argparse
 import gc
 import json
 import sys
+from collections.abc import Sequence
 
-from search.cli import exit_status, parser, show
+from m2pi.command import exit_status, show
+from search.cli import parser
 from search.options import Options
+from tracking.store import redact
+
+NOTHING_KEPT = "No trial was run. If an earlier search was cut short, --resume still finishes it."
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -16,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = Options.from_keywords(flags)
 
     from search.job import plan_search, run_search
-    from search.result import describe_plan, needs
+    from search.report.text import describe_plan, needs
 
     if dry_run:
         plan = plan_search(data, test, options)
@@ -26,8 +31,13 @@ def run(arguments: argparse.Namespace) -> None:
         show(json.dumps(result.summary, indent=2) if as_json else result)
 
 
-if __name__ == "__main__":
+def main(argv: Sequence[str] | None = None, prog: str = "python -m search.run") -> int:
+    """Run the command and return its exit status."""
     gc.set_threshold(100_000)  # importing Ray and MLflow makes many objects, and no garbage
-    status = exit_status(lambda: run(parser().parse_args()))
+    status = exit_status(lambda: run(parser(prog).parse_args(argv)), redact, [NOTHING_KEPT])
     gc.freeze()  # or Python would spend a second searching those objects as it exits
-    sys.exit(status)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -8,3 +8,5 @@ os.environ |= {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
 }
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+pytest_plugins = ["tests.invented"]

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 ENTRY = "tracking.pyfunc"
-_OWN_IMPORT = re.compile(r"^( *from )((?:m2pi|tracking)\.\w+)(?= import )", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^( *from )((?:m2pi|tracking)(?:\.\w+)+)(?= import )", re.MULTILINE)
 
 
 def write_bundle(parent: Path) -> Path:
@@ -22,11 +22,11 @@ def write_bundle(parent: Path) -> Path:
         if file not in sources:
             source = (root / file).read_text(encoding="utf-8")
             pending += [match[2] for match in _OWN_IMPORT.finditer(source)]
-            sources[file] = _OWN_IMPORT.sub(r"\1..\2", source)
+            sources[file] = _OWN_IMPORT.sub(rf"\1{'.' * (file.count('/') + 1)}\2", source)
 
     digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()
     package = parent / f"m2pi_model_{digest[:12]}"
-    sources |= dict.fromkeys(["__init__.py", "m2pi/__init__.py", "tracking/__init__.py"], "")
+    sources |= {str(up / "__init__.py"): "" for file in sources for up in Path(file).parents}
     for file, source in sources.items():
         (package / file).parent.mkdir(parents=True, exist_ok=True)
         (package / file).write_text(source, encoding="utf-8")

@@ -22,7 +22,7 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from mlflow.utils.uri import append_to_uri_path
 
-from search.report.entries import Child
+from tracking.entries import Child
 from tracking.store import hide_password, refusal
 
 RUNS_PER_STATEMENT = 1000
@@ -176,7 +176,7 @@ def insert_children(client: MlflowClient, parent: RunInfo, children: Sequence[Ch
             ]
             metrics = [
                 {"run_uuid": run_id, "key": key, "value": value}
-                | {"timestamp": child.time, "step": 0, "is_nan": False}
+                | {"timestamp": parent.start_time - child.age, "step": 0, "is_nan": False}
                 for run_id, child in batch
                 for key, value in child.entry.metrics.items()
             ]
@@ -198,8 +198,8 @@ def _run_row(run_id: str, child: Child, parent: RunInfo, root: str) -> dict[str,
         "experiment_id": int(parent.experiment_id),
         "user_id": parent.user_id,
         "status": child.status,
-        "start_time": child.time,
-        "end_time": child.time,
+        "start_time": parent.start_time - child.age,
+        "end_time": parent.start_time - child.age,
         "artifact_uri": append_to_uri_path(root, run_id, "artifacts"),
         "lifecycle_stage": "active",
         "source_type": "UNKNOWN",

@@ -10,15 +10,17 @@ from mlflow.exceptions import MlflowException
 
 from tracking import database, folder, writable
 from tracking.store import OR_ELSEWHERE, TrackingError, hide_password, is_database, reporting
-from tracking.views import experiment_tags
+from tracking.views import Views, experiment_tags
 
 
-def prepare(client: MlflowClient, name: str) -> Experiment:
+def prepare(client: MlflowClient, name: str, views: Views | None) -> Experiment:
     """The experiment, once it is known that a record can be written to it."""
     uri = client.tracking_uri
     if not is_database(uri):
         writable.check_version(client)
-        found = _find(client, name) or _create(client, name, None)  # the server places its files
+        found = _find(client, name) or _create(
+            client, name, None, views
+        )  # the server places its files
         if uri.startswith("http"):  # a hosted service has rules of its own for names and files
             writable.check_server(client, found)
         return found
@@ -32,7 +34,7 @@ def prepare(client: MlflowClient, name: str) -> Experiment:
         return existing
     location = database.files_beside(file).as_uri() if file else _own_location(client)
     writable.check_database(client, location)
-    return _create(client, name, location)
+    return _create(client, name, location, views)
 
 
 def notes(experiment: Experiment, file: Path | None) -> tuple[str, ...]:
@@ -65,11 +67,13 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
     return found
 
 
-def _create(client: MlflowClient, name: str, location: str | None) -> Experiment:
+def _create(
+    client: MlflowClient, name: str, location: str | None, views: Views | None
+) -> Experiment:
     remedy = f"Name another --experiment, {OR_ELSEWHERE}"
     with reporting("add an experiment to", client.tracking_uri, remedy):
         try:
-            client.create_experiment(name, location, experiment_tags())
+            client.create_experiment(name, location, experiment_tags(views) if views else None)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
                 raise

@@ -2,9 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -12,16 +12,11 @@ from mlflow.entities import Metric, Param, Run, RunInfo, RunTag
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from search.report import entries
-from search.report import html as report
-from search.report import pictures as plots
-from search.report.entries import Child, Entry
-from search.select.findings import Findings, ModelResult
-from tracking import database
+from tracking import database, entries
+from tracking.entries import Child, Entry, Parent
 from tracking.saved import log_model
 from tracking.store import Store, connect, is_database, redact, reporting
 
-REPORT = "report.html"
 CLIENT_THREADS = 4
 
 
@@ -34,46 +29,37 @@ class Record:
     report: str  # a local path where there is one, else the artifact's URI
 
 
-def warm_up() -> None:
-    """Do ahead of `record` what needs no results. Importing this module is the larger part."""
-    report.template()
-
-
-def record(store: Store, findings: Findings) -> Record:
+def record(store: Store, search_id: str, parents: Sequence[Parent], report: str) -> Record:
     """Record a search, or complete its record if an earlier call was cut short.
 
     A parent is marked KILLED as soon as it exists, and FINISHED once all that belongs to it is
-    written. Every step between can be repeated.
+    written. Every step between can be repeated. `report` names one of the first parent's files.
     """
-    pictures = {result.name: plots.pictures(findings, result) for result in findings.models}
-    shared = {REPORT: report.page(findings, pictures), "settings.csv": report.settings(findings)}
-
     with reporting("write to", store.uri):
         client = connect(store.uri)
-        search = f"tags.`{entries.SEARCH_TAG}` = '{findings.search_id}'"
+        search = f"tags.`{entries.SEARCH_TAG}` = '{search_id}'"
         begun = {
             run.data.tags[entries.MODEL_TAG]: run
             for run in _find(client, store, f"{search} and tags.`{entries.KIND_TAG}` = 'search'")
         }
         now = int(time.time() * 1000)
 
-        parents = {}
-        for position, result in enumerate(findings.models):
-            run = begun.get(result.name)
+        runs = {}
+        for position, parent in enumerate(parents):
+            run = begun.get(name := parent.entry.tags[entries.MODEL_TAG])
             if run is None or run.info.status != "FINISHED":
-                files = shared | {f"pictures/{p.name}.svg": p.svg for p in pictures[result.name]}
-                run = _write_parent(client, store, findings, result, files, run, now - position)
-            parents[result.name] = run
+                run = _write_parent(client, store, parent, run, now - position)
+            runs[name] = run
 
         # A request that is repeated because its answer was lost makes a second, empty run.
         for stray in list(_find(client, store, f"{search} and attributes.status = 'RUNNING'")):
             client.set_terminated(stray.info.run_id, "KILLED")
             client.delete_run(stray.info.run_id)
 
-    page = f"{parents[findings.models[0].name].info.artifact_uri}/{REPORT}"
+    page = f"{next(iter(runs.values())).info.artifact_uri}/{report}"
     return Record(
-        run_ids={name: run.info.run_id for name, run in parents.items()},
-        model_uris={name: run.data.tags[entries.MODEL_URI_TAG] for name, run in parents.items()},
+        run_ids={name: run.info.run_id for name, run in runs.items()},
+        model_uris={name: run.data.tags[entries.MODEL_URI_TAG] for name, run in runs.items()},
         report=local_file_uri_to_path(page) if is_local_uri(page) else redact(page),
     )
 
@@ -81,30 +67,23 @@ def record(store: Store, findings: Findings) -> Record:
 def _write_parent(
     client: MlflowClient,
     store: Store,
-    findings: Findings,
-    result: ModelResult,
-    files: dict[str, str],
+    parent: Parent,
     begun: Run | None,
     start: int,
 ) -> Run:
-    entry = entries.parent_entry(findings, result)
+    entry = parent.entry
     run = begun or client.create_run(store.experiment_id, start, entry.tags)
     run_id = run.info.run_id
     client.set_terminated(run_id, "KILLED")
     _log(client, run.info, entry)
-    client.set_tag(run_id, "mlflow.note.content", entries.description(findings, result))
+    client.set_tag(run_id, "mlflow.note.content", parent.description)
 
-    children = entries.children(findings, result, run_id, run.info.start_time)
     written = list(_find(client, store, f"tags.`mlflow.parentRunId` = '{run_id}'")) if begun else []
-    _write_children(client, store, run.info, children, written)
+    _write_children(client, store, run.info, parent.children, written)
 
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in files.items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_text(text, encoding="utf-8", newline="")
-        client.log_artifacts(run_id, folder)
+    _log_files(client, run_id, parent.files)
     if entries.MODEL_URI_TAG not in run.data.tags:
-        client.set_tag(run_id, entries.MODEL_URI_TAG, log_model(result.model, run_id, store.uri))
+        client.set_tag(run_id, entries.MODEL_URI_TAG, log_model(parent.model, run_id, store.uri))
     client.set_terminated(run_id, "FINISHED")
     return client.get_run(run_id)
 
@@ -118,17 +97,22 @@ def _write_children(
 ) -> None:
     done = {run.data.tags[entries.SETTING_TAG] for run in written if run.info.status != "RUNNING"}
     begun = {run.data.tags[entries.SETTING_TAG]: run for run in written}
-    missing = [child for child in children if child.entry.tags[entries.SETTING_TAG] not in done]
+    link = {"mlflow.parentRunId": parent.run_id}
+    missing = [
+        replace(child, entry=replace(child.entry, tags=link | child.entry.tags))
+        for child in children
+        if child.entry.tags[entries.SETTING_TAG] not in done
+    ]
     if is_database(store.uri):
         database.insert_children(client, parent, missing)
         return
 
     def write(child: Child) -> None:
         run = begun.get(child.entry.tags[entries.SETTING_TAG]) or client.create_run(
-            parent.experiment_id, child.time, child.entry.tags
+            parent.experiment_id, parent.start_time - child.age, child.entry.tags
         )
         _log(client, run.info, Entry({}, child.entry.params, child.entry.metrics))
-        client.set_terminated(run.info.run_id, child.status, child.time)
+        client.set_terminated(run.info.run_id, child.status, parent.start_time - child.age)
 
     with ThreadPoolExecutor(CLIENT_THREADS) as pool:
         list(pool.map(write, missing))  # the first failure cancels the rest
@@ -152,3 +136,30 @@ def _find(client: MlflowClient, store: Store, condition: str) -> Iterator[Run]:
         yield from page
         if not (token := page.token):
             return
+
+
+def record_run(
+    store: Store, entry: Entry, files: Mapping[str, str], curves: Mapping[str, Mapping[int, float]]
+) -> str:
+    """Add one run with text files and metrics by step, and return where its files are."""
+    with reporting("write to", store.uri):
+        client = connect(store.uri)
+        run = client.create_run(store.experiment_id, tags=entry.tags).info
+        status = "KILLED"
+        try:
+            _log_files(client, run.run_id, files)
+            for key, curve in curves.items():
+                for step, value in curve.items():
+                    client.log_metric(run.run_id, key, value, step=step)
+            status = "FINISHED"
+        finally:
+            client.set_terminated(run.run_id, status)
+    return redact(run.artifact_uri)
+
+
+def _log_files(client: MlflowClient, run_id: str, files: Mapping[str, str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_text(text, encoding="utf-8", newline="")
+        client.log_artifacts(run_id, folder)

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from threading import Thread
 from typing import TYPE_CHECKING
 
+from m2pi.command import Failure
 from tracking.quiet import quietly
+from tracking.views import Views
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -25,7 +27,7 @@ _PASSWORD = re.compile(r"[^/]*://[^/:]*:(.+)@")
 _IN_QUERY = re.compile(r"((?:[?&;]|%3B)(?:password|passwd|pwd)(?:=|%3D))([^&;\s]+)", re.IGNORECASE)
 
 
-class TrackingError(RuntimeError):
+class TrackingError(Failure, RuntimeError):
     """The store could not be opened or written. The message is fit to print."""
 
 
@@ -61,7 +63,7 @@ def is_database(uri: str) -> bool:
     return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", uri) is not None
 
 
-def open_store(uri: str | None, experiment: str) -> Store:
+def open_store(uri: str | None, experiment: str, views: Views | None = None) -> Store:
     """Open the store for a record, creating the experiment, and a SQLite database, if new."""
     from tracking import database, experiments
 
@@ -73,7 +75,7 @@ def open_store(uri: str | None, experiment: str) -> Store:
                 database.create(file)
         client = connect(uri)
     with reporting("write to", uri):
-        found = experiments.prepare(client, experiment)
+        found = experiments.prepare(client, experiment, views)
         return Store(uri, experiment, found.experiment_id, experiments.notes(found, file))
 
 

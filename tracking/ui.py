@@ -2,13 +2,14 @@
 
 import argparse
 import os
-import signal
 import socket
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from m2pi.command import exit_status
 from tracking import store
 from tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, TrackingError
 from tracking.views import VIEW_TAG, WINNERS
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 HOST = "127.0.0.1"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m tracking.ui", description=__doc__)
+def main(argv: Sequence[str] | None = None, prog: str = "python -m tracking.ui") -> int:
+    parser = argparse.ArgumentParser(prog=prog, description=__doc__)
     parser.add_argument("--port", type=int, default=5000, metavar="N", help="default 5000")
     parser.add_argument(
         "--tracking-uri", metavar="URI", help=f"default MLFLOW_TRACKING_URI, else {DEFAULT_URI}"
@@ -31,18 +32,11 @@ def main() -> int:
         metavar="NAME",
         help=f"default {DEFAULT_EXPERIMENT}, else the one most recently used",
     )
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     if not 0 <= arguments.port <= 65535:
         parser.error("--port must be between 0 and 65535")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # to clean up
-    try:
-        review(store.resolve_uri(arguments.tracking_uri), arguments.experiment, arguments.port)
-    except TrackingError as error:
-        print(error, file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    return 0
+    uri = store.resolve_uri(arguments.tracking_uri)
+    return exit_status(lambda: review(uri, arguments.experiment, arguments.port), store.redact)
 
 
 def review(uri: str, experiment: str | None, port: int) -> None:

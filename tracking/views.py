@@ -2,14 +2,24 @@
 
 import json
 import time
+from dataclasses import dataclass
 
 VIEW_TAG = "mlflow.sharedViewState."
 WINNERS = "winners"
 
 
-def experiment_tags() -> dict[str, str]:
+@dataclass(frozen=True)
+class Views:
+    """The parameters that the tables show, and the two over which the charts draw the error."""
+
+    columns: tuple[str, ...]
+    across: str
+    down: str
+
+
+def experiment_tags(views: Views) -> dict[str, str]:
     """MLflow keeps an experiment's kind and its saved views in tags."""
-    axes = [f"params.`{key}`" for key in ("sigma", "beta", "gamma", "rho")]
+    axes = [f"params.`{key}`" for key in views.columns]
     errors = [f"metrics.`{key}`" for key in ("expected_error", "cv_error", "test_error")]
     card = {"metricSectionId": "grid", "deleted": False, "isGenerated": False}
     winners = {"searchFilter": "tags.`m2pi.kind` = 'search'", "selectedColumns": errors + axes}
@@ -22,15 +32,15 @@ def experiment_tags() -> dict[str, str]:
             | {
                 "uuid": "parallel",
                 "type": "PARALLEL",
-                "selectedParams": ["log10_sigma", "log10_beta"],
+                "selectedParams": [views.across, views.down],
                 "selectedMetrics": ["cv_error"],
             },
             card
             | {
                 "uuid": "contour",
                 "type": "CONTOUR",
-                "xaxis": {"type": "PARAM", "key": "log10_sigma"},
-                "yaxis": {"type": "PARAM", "key": "log10_beta"},
+                "xaxis": {"type": "PARAM", "key": views.across},
+                "yaxis": {"type": "PARAM", "key": views.down},
                 "zaxis": {"type": "METRIC", "key": "cv_error"},
             },
         ],

@@ -19,9 +19,9 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
-    # How the training file was written, which is no part of the data or of its fingerprint.
-    has_empty: bool = field(default=False, repr=False, compare=False)  # beside the categories
-    point_thousands: bool = field(default=False, repr=False, compare=False)  # whole, as in 1.577
+    # How the training file was written, which is no part of the data.
+    has_empty: bool = field(default=False, compare=False)  # beside the categories
+    point_thousands: bool = field(default=False, compare=False)  # whole, as in 1.577
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,27 @@ import json
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from search.errors import InputError, SearchError
 
 FOLDER = Path("m2pi-state")
-FORMAT = 2  # format 1 lacks the solver that answered each fit
+FORMAT = 2  # format 1 kept results by their position in the plan, and without their solver
+
+
+@dataclass(frozen=True)
+class Format1:
+    """A search as format 1 knew it: the digests that differ, and the trial at each position."""
+
+    identity: dict[str, str]
+    keys: Sequence[str]
 
 
 class Journal:
-    """The results of one search's trials, by their position in its plan."""
+    """The results of one search's trials, by the key of each trial."""
 
     def __init__(self, path: Path, wait: float = 0) -> None:
         """Open and lock the file. Raises sqlite3.OperationalError if another search holds it."""
@@ -30,7 +39,7 @@ class Journal:
                 PRAGMA locking_mode = EXCLUSIVE;
                 BEGIN EXCLUSIVE;
                 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-                CREATE TABLE IF NOT EXISTS trials (position INTEGER PRIMARY KEY, result BLOB);
+                CREATE TABLE IF NOT EXISTS results (trial TEXT PRIMARY KEY, result BLOB);
                 COMMIT;
                 """
             )
@@ -48,18 +57,27 @@ class Journal:
         with _writing():
             self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
 
-    def add(self, position: int, result: bytes) -> None:
+    def add(self, key: str, result: bytes) -> None:
         """Keep a trial's result. It is on disk when this returns."""
         with _writing():
-            self._db.execute("REPLACE INTO trials VALUES (?, ?)", [position, result])
+            self._db.execute("REPLACE INTO results VALUES (?, ?)", [key, result])
 
-    def positions(self) -> set[int]:
+    def keys(self) -> set[str]:
         """The trials that have finished."""
-        return {position for (position,) in self._db.execute("SELECT position FROM trials")}
+        return {key for (key,) in self._db.execute("SELECT trial FROM results")}
 
-    def results(self) -> Iterator[tuple[int, bytes]]:
-        """Each finished trial's position and result."""
-        return self._db.execute("SELECT position, result FROM trials")
+    def result(self, key: str) -> bytes:
+        """A finished trial's result."""
+        return self._db.execute("SELECT result FROM results WHERE trial = ?", [key]).fetchone()[0]
+
+    def migrate(self, identity: dict[str, str], keys: Sequence[str]) -> None:
+        """Bring a journal of format 1 up to date, wholly or not at all."""
+        with _writing(), self._db:
+            self._db.execute("BEGIN")
+            for position, result in self._db.execute("SELECT * FROM trials").fetchall():
+                self.add(keys[position], result)
+            self._db.execute("DROP TABLE trials")
+            self.note("header", {"format": FORMAT, "identity": identity})
 
     def finish(self) -> None:
         """Mark the search as recorded, and delete the journals of earlier recorded searches.
@@ -77,9 +95,9 @@ class Journal:
         self._db.close()
 
 
-def open_journal(identity: dict[str, str], resume: bool) -> Journal:
+def open_journal(identity: dict[str, str], resume: bool, earlier: Format1 | None = None) -> Journal:
     """A new journal or, to resume, one with the same `identity`, if there is any at all."""
-    alike, changed = _compare(identity) if resume else ([], [])
+    alike, changed = _compare(identity, earlier) if resume else ([], [])
     if alike:
         return _choose(alike)
     if changed:
@@ -96,26 +114,30 @@ def open_journal(identity: dict[str, str], resume: bool) -> Journal:
     return journal
 
 
-def kept_trials(identity: dict[str, str]) -> int:
+def kept_trials(identity: dict[str, str], earlier: Format1 | None = None) -> int:
     """How many trials `--resume` would take from a search that was cut short."""
-    alike, _ = _compare(identity)
+    alike, _ = _compare(identity, earlier)
     if not alike:
         return 0
     with closing(_choose(alike)) as journal:
-        return 0 if journal.fact("finished") else len(journal.positions())
+        return 0 if journal.fact("finished") else len(journal.keys())
 
 
-def _compare(identity: dict[str, str]) -> tuple[list[Journal], list[str]]:
+def _compare(identity: dict[str, str], earlier: Format1 | None) -> tuple[list[Journal], list[str]]:
     """The journals of this search, open, and what differs in the nearest of the others."""
     changed: list[str] = []
     alike: list[Journal] = []
     for journal in _idle_journals():
         header = journal.fact("header")
         if isinstance(header, dict):
-            differs = [name for name in identity if header["identity"].get(name) != identity[name]]
+            former = earlier if header["format"] == 1 else None
+            wanted = identity | (former.identity if former else {})
+            differs = [name for name in wanted if header["identity"].get(name) != wanted[name]]
             if header["format"] > FORMAT:
                 differs = ["version of m2pi"]
             if not differs:
+                if former:
+                    journal.migrate(identity, former.keys)
                 alike.append(journal)
                 continue
             changed = min(changed or differs, differs, key=len)
@@ -127,7 +149,7 @@ def _choose(journals: list[Journal]) -> Journal:
     """The latest, unless a search that was cut short before it had got further."""
     chosen = journals[0]
     for journal in journals[1:]:
-        if not journal.fact("finished") and len(journal.positions()) > len(chosen.positions()):
+        if not journal.fact("finished") and len(journal.keys()) > len(chosen.keys()):
             chosen = journal
     for journal in journals:
         if journal is not chosen:

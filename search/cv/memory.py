@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from m2pi.kernels import mean_squared_distance
 from m2pi.problem import Sample, block_room, kernel_bytes, precision
 from m2pi.solvers.loop import CLARABEL_BYTES, CLARABEL_ROOM, SolverConfig
+from m2pi.training import Trainer
 from search.cv.grid import Grid
 from search.data.dataset import Dataset
 from search.errors import InputError
@@ -52,12 +52,12 @@ def estimate_memory(
     sample: Sample, fold_rows: int, grids: Sequence[Grid], solver_config: SolverConfig
 ) -> Memory:
     """What one trial and the driver need. Raises InputError if this machine cannot hold both."""
-    rows, spread = len(sample.labels), mean_squared_distance(sample.features)
+    rows, trainer = len(sample.labels), Trainer(sample)
     settings = {setting for grid in grids for setting in grid.settings}
     betas = {setting.beta for setting in settings}
     itemsize = max(
-        precision(solver_config, space.kernel(1.0), min(betas), spread)().itemsize
-        for space in {setting.space for setting in settings}
+        precision(solver_config, trainer.kernel(kernel), min(betas), trainer.spread)().itemsize
+        for kernel in {setting.kernel for setting in settings}
     )
     privileged = sample.privileged is not None
     data = sample.features.nbytes + (0 if sample.privileged is None else sample.privileged.nbytes)

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from m2pi.solvers.loop import SolverConfig, choose_solver, pass_limit
+from m2pi.training import KernelSetting
 from search.cv.folds import Folds, make_folds
 from search.cv.grid import Grid, make_grid
 from search.cv.memory import Memory, check_features_fit, estimate_memory
 from search.cv.prepare import Prepared, TrainingData, prepare
-from search.cv.trial import KernelSetting, Trial
+from search.cv.trial import Trial
 from search.data.dataset import Dataset, is_text
 from search.errors import InputError
-from search.options import WITH_PRIVILEGED, Options
+from search.models import having
+from search.options import Options
 
 PATH_BETAS = 16  # a longer β axis is split between trials
 PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
@@ -44,15 +46,15 @@ class Plan:
 
     def identity(self) -> dict[str, str]:
         """Digests of all that the trials' results depend on, by the name that a user knows."""
-        training_data = self.training_data
+        training_data, solver = self.training_data, self.solver_config
         return {
             "data": self.fingerprint,
             "folds": digest(self.folds.of_row),
-            "grid": digest(self.trials),
+            "grid": digest([trial.key for trial in self.trials]),
             "preprocessing": digest(
                 training_data.standardise, training_data.pca, training_data.shuffle_seed
             ),
-            "solver": digest(self.solver_config),
+            "solver": digest(solver.solver, solver.tol, solver.max_passes),
         }
 
 
@@ -60,7 +62,7 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     """Whatever cannot be run raises InputError."""
     check_features_fit(dataset)
     folds, rows = make_folds(dataset, options), dataset.train
-    privileged = any(model in WITH_PRIVILEGED for model in options.models)
+    privileged = any(model in having("privileged") for model in options.models)
     training_data = TrainingData(
         features=rows.features,
         is_text=is_text(dataset.columns),
@@ -87,7 +89,6 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         solver = "smo"
     solver_config = SolverConfig(solver, options.tol, pass_limit(fold_rows))
     memory = estimate_memory(whole.sample, fold_rows, grids, solver_config)
-    fingerprint = digest(*vars(rows).values(), dataset.classes, dataset.columns, dataset.tasks)
     return Plan(
         dataset,
         options,
@@ -98,17 +99,28 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         trials,
         solver_config,
         memory,
-        fingerprint,
+        _fingerprint(dataset),
     )
 
 
 def digest(*parts: object) -> str:
-    """A short hash of arrays, and of anything else by its repr."""
+    """A short hash of arrays, bytes and plain values. No dataclass: a new field would change it."""
     total = hashlib.sha256()
     for part in parts:
-        is_array = isinstance(part, np.ndarray)
-        total.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
+        if isinstance(part, np.ndarray):
+            total.update(np.ascontiguousarray(part).data)
+        else:
+            total.update(part if isinstance(part, bytes) else repr(part).encode())
     return total.hexdigest()[:16]
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    """Records compare it between releases, so each part is spelt out."""
+    rows = dataset.train
+    columns = [f"Column(name={c.name!r}, categories={c.categories!r})" for c in dataset.columns]
+    listed = f"({', '.join(columns)}{',' * (len(columns) == 1)})".encode()
+    arrays = rows.features, rows.labels, rows.tasks, rows.privileged
+    return digest(*arrays, dataset.classes, listed, dataset.tasks)
 
 
 def _trials(grids: Sequence[Grid], folds: int) -> tuple[Trial, ...]:
@@ -119,15 +131,15 @@ def _trials(grids: Sequence[Grid], folds: int) -> tuple[Trial, ...]:
     gammas: dict[KernelSetting, set[float]] = defaultdict(set)
     for grid in grids:
         for setting in grid.settings:
-            gammas[setting.space].add(setting.gamma)
-    spaces = sorted(gammas, key=lambda s: (s.transfer, s.rho is None, -s.sigma, s.rho or ()))
+            gammas[setting.kernel].add(setting.gamma)
+    kernels = sorted(gammas, key=lambda s: (s.representation, -s.sigma, s.rho or ()))
     beta_axis = _chunks({setting.beta for setting in grids[0].settings}, PATH_BETAS)
     return tuple(
-        Trial(fold, space, betas, part)
+        Trial(fold, kernel, betas, part)
         for fold in range(folds)
-        for space in spaces
+        for kernel in kernels
         for betas in beta_axis
-        for part in _chunks(gammas[space], PATH_FITS // len(betas))
+        for part in _chunks(gammas[kernel], PATH_FITS // len(betas))
     )
 
 

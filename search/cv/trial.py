@@ -1,30 +1,16 @@
 """One trial: one fold at one kernel, walked along β and γ. Knows nothing of Ray or MLflow."""
 
 import io
-from dataclasses import dataclass, replace
-from typing import Self
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
-from m2pi.kernels import mean_squared_distance
-from m2pi.problem import Kernel, Problem, precision, width_ratio
 from m2pi.solvers.loop import SolverConfig
-from m2pi.transfer import Transfer
+from m2pi.training import KernelSetting, Trainer
 from search.cv.prepare import TrainingData, prepare
-
-
-@dataclass(frozen=True)
-class KernelSetting:
-    """All that decides the kernels. `rho` has a value for each task, or is None without tasks."""
-
-    sigma: float
-    rho: tuple[float, ...] | None
-    transfer: float
-
-    def kernel(self, width_ratio: float) -> Kernel:
-        """The kernel, given the ratio σ* / σ of the rows that it is fitted on."""
-        rho = None if self.rho is None else np.array(self.rho)
-        return Kernel(self.sigma, self.sigma * width_ratio, rho)
 
 
 @dataclass(frozen=True)
@@ -32,9 +18,27 @@ class Trial:
     """Fits every γ with every β, and reports them in that order."""
 
     fold: int
-    space: KernelSetting
+    kernel: KernelSetting
     betas: tuple[float, ...]
     gammas: tuple[float, ...]
+
+    def config(self) -> dict[str, Any]:
+        """Its fold and its values, by axis. One at its default is left out, so as not to count."""
+        values = {item: getattr(self.kernel, item.name) for item in fields(self.kernel)}
+        kernel = {item.name: value for item, value in values.items() if value != item.default}
+        return {"fold": self.fold, **kernel, "beta": self.betas, "gamma": self.gammas}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """The inverse of `config`."""
+        kernel = dict(config)
+        fold, betas, gammas = (kernel.pop(name) for name in ("fold", "beta", "gamma"))
+        return cls(fold, KernelSetting(**kernel), betas, gammas)
+
+    @property
+    def key(self) -> str:
+        """What the trial is, whatever its place in a search and whichever axes are added later."""
+        return json.dumps(self.config(), sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -61,32 +65,23 @@ class TrialResult:
 
 
 class Fold:
-    """A fold's preprocessed rows, and the last trial's problem, whose distances the next reuses."""
+    """A fold's preprocessed rows, and its trainer, which keeps their distances between trials."""
 
-    def __init__(self, training_data: TrainingData, number: int) -> None:
+    def __init__(self, data: TrainingData, number: int) -> None:
         self.number = number
-        held_out = training_data.fold_of_row == number
-        self.prepared = prepare(training_data, ~held_out)
-        self.features = self.prepared.preprocessor.transform(training_data.features[held_out])
-        self.tasks = training_data.tasks[held_out]
-        self.spread = mean_squared_distance(self.prepared.sample.features)
-        self.width_ratio = width_ratio(self.prepared.sample)
-        self._transfer: Transfer | None = None
-        self._problems: dict[tuple[bool, float, type], Problem] = {}
+        held_out = data.fold_of_row == number
+        self.prepared = prepare(data, ~held_out)
+        features = self.prepared.preprocessor.transform(data.features[held_out])
+        self.trainer = Trainer(self.prepared.sample, (features, data.tasks[held_out]))
 
-    def run(self, trial: Trial, solver_config: SolverConfig) -> TrialResult:
+    def run(self, trial: Trial, solver: SolverConfig) -> TrialResult:
         """Solve the trial's path, and predict the fold's own rows at each point of it."""
-        space, gammas = trial.space, trial.gammas
+        kernel, gammas = trial.kernel, trial.gammas
         if self.prepared.sample.privileged is None:  # then nothing corrects these rows
-            space, gammas = replace(space, transfer=0.0), (np.inf,) * len(gammas)
-        kernel = space.kernel(self.width_ratio)
-        problem = self._problem(
-            space, precision(solver_config, kernel, min(trial.betas), self.spread)
-        )
-
+            kernel, gammas = replace(kernel, transfer=0.0), (np.inf,) * len(gammas)
         fits = {}
-        for solution in problem.path(kernel, trial.betas, list(set(gammas)), solver_config):
-            predicted = self.prepared.classes[problem.held_out_scores(solution).argmax(axis=1)]
+        for solution, scores in self.trainer.path(kernel, trial.betas, list(set(gammas)), solver):
+            predicted = self.prepared.classes[scores.argmax(axis=1)]
             fits[solution.gamma, solution.beta] = predicted, solution.outcome
         ordered = [fits[gamma, beta] for gamma in gammas for beta in trial.betas]
         return TrialResult(
@@ -95,19 +90,3 @@ class Fold:
             np.array([outcome.failure for _, outcome in ordered]),
             np.array([outcome.solver for _, outcome in ordered]),
         )
-
-    def _problem(self, space: KernelSetting, dtype: type) -> Problem:
-        key = (space.rho is None, space.transfer, dtype)
-        if key not in self._problems:
-            self._problems.clear()
-            sample, features, tasks = self.prepared.sample, self.features, self.tasks
-            if space.rho is None:
-                sample, tasks = sample.as_one_task(), np.zeros_like(tasks)
-            if space.transfer and sample.privileged is not None:
-                self._transfer = self._transfer or Transfer.fit(sample.features, sample.privileged)
-                features = self._transfer.mix(features, space.transfer)
-                sample = replace(
-                    sample, features=self._transfer.mix(sample.features, space.transfer)
-                )
-            self._problems[key] = Problem(sample, dtype, reuse=True, held_out=(features, tasks))
-        return self._problems[key]

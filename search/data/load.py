@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from m2pi.preprocessing import varying
+from search.cv.axes import AXES, TASK_AXES, flag
 from search.data.dataset import Dataset
 from search.data.tables.roles import Roles
 from search.errors import InputError
-from search.options import WITH_PRIVILEGED, WITH_TASKS, Options
+from search.models import having, lacking
+from search.options import Options
 
 BUILT_IN = ("digits", "isolet", "sad")
 MAX_ROWS = 200_000
@@ -83,22 +85,31 @@ def _check_size(dataset: Dataset) -> None:
 
 
 def _check_models(dataset: Dataset, options: Options) -> None:
-    axes = options.axes
-    with_tasks = [name for name in options.models if name in WITH_TASKS]
-    with_privileged = [name for name in options.models if name in WITH_PRIVILEGED]
-    if with_tasks and dataset.task_column is None:
-        raise InputError(
-            f"--model {with_tasks[0]} needs --task; the models without tasks are msvm and mpisvm"
-        )
-    if with_privileged and dataset.train.privileged is None and not dataset.pca:
-        raise InputError(
-            f"--model {with_privileged[0]} needs --privileged; the models without privileged "
-            "features are msvm and m2svm"
-        )
-    if not with_privileged and (axes.transfer is not None or options.shuffle_privileged):
-        given = "--shuffle-privileged" if options.shuffle_privileged else "--transfer"
-        raise InputError(f"{given} needs --model mpisvm or m2pisvm")
-    for task in axes.rho_task:
-        if task not in dataset.tasks:
-            known = ", ".join(map(repr, dataset.tasks[:20])) or "none, without --task"
-            raise InputError(f"--rho-task names the unknown task {task!r}; the tasks are {known}")
+    roles = {
+        "tasks": ("--task", "tasks", dataset.task_column is not None),
+        "privileged": (
+            "--privileged",
+            "privileged features",
+            dataset.train.privileged is not None or dataset.pca,
+        ),
+    }
+    for part, (role, noun, present) in roles.items():
+        asked = [name for name in options.models if name in having(part)]
+        if asked and not present:
+            raise InputError(
+                f"--model {asked[0]} needs {role}; the models without {noun} are "
+                + " and ".join(lacking(part))
+            )
+        extras = ["shuffle_privileged"] * (options.shuffle_privileged and part == "privileged")
+        extras += [
+            n for n, a in AXES.items() if n in options.axes and a.optional and a.needs == part
+        ]
+        if extras and not asked:
+            raise InputError(f"{flag(extras[0])} needs --model {' or '.join(having(part))}")
+    for keyword in TASK_AXES:
+        for task in options.axes.get(keyword, ()):
+            if task not in dataset.tasks:
+                known = ", ".join(map(repr, dataset.tasks[:20])) or "none, without --task"
+                raise InputError(
+                    f"{flag(keyword)} names the unknown task {task!r}; the tasks are {known}"
+                )

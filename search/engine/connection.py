@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from m2pi.interrupts import signals_deferred
 from search.engine.environment import environment
 from search.errors import InputError, SearchError
-from search.interrupts import signals_deferred
 
 PACKAGES = Path(__file__).parents[2]
 PROBE_SECONDS = 20

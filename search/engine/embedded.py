@@ -19,9 +19,9 @@ from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.utils import estimate_available_memory
 
+from m2pi.interrupts import signals_deferred
 from search.engine.environment import environment
 from search.errors import SearchError
-from search.interrupts import signals_deferred
 
 _raylet: Any = ray._raylet  # its type stub is incomplete
 

@@ -19,12 +19,13 @@ from ray.tune.execution.tune_controller import TuneController
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from m2pi.interrupts import signals_deferred
 from m2pi.solvers.loop import SolverConfig
 from search.cv.prepare import TrainingData
+from search.cv.rounds import Rounds
 from search.cv.trial import Fold, Trial
 from search.engine.environment import environment
 from search.errors import SearchError
-from search.interrupts import signals_deferred
 
 RETRIES = 5  # of a trial whose worker or node is lost
 DEMAND = 256  # trials that wait on a cluster at once, which is what its autoscaler sees
@@ -151,13 +152,27 @@ class Collector(tune.Callback):
 
 def run_trials(
     training_data: TrainingData,
+    rounds: Rounds,
+    solver_config: SolverConfig,
+    memory: int,
+    cpus: int | None,
+) -> None:
+    """Run each open trial on one CPU and `memory` bytes, at most `cpus` at once, until none is."""
+    while trials := dict(enumerate(rounds.open.values())):
+        _run_round(training_data, trials, solver_config, memory, cpus, rounds)
+
+
+def _run_round(
+    training_data: TrainingData,
     trials: Mapping[int, Trial],
     solver_config: SolverConfig,
     memory: int,
     cpus: int | None,
-    on_result: Callable[[int, bytes], None],
+    rounds: Rounds,
 ) -> None:
-    """Run each trial on one CPU and `memory` bytes, at most `cpus` at once, for `on_result`."""
+    def on_result(position: int, result: bytes) -> None:
+        rounds.add(trials[position], result)
+
     collector = Collector(set(trials), memory, on_result)
     worker = tune.with_parameters(
         Worker, training_data=training_data, trials=dict(trials), solver_config=solver_config

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from search.api import search
 from search.data.dataset import Dataset, Rows
 from search.engine.connection import connect
-from search.options import MODELS
+from search.models import MODELS, lacking
 from search.paper.protocol import Protocol
 from search.paper.tables import Cell, Reproduction
 from search.select.findings import Findings
@@ -20,7 +20,6 @@ from tracking.store import Store
 AXES = {"gamma_units": (100.0, 10.0, 3.0), "rho": (10.0, 1.0)}
 CURVE_SIGMA_UNITS = (0.25, 0.7, 2.0)  # times 1 / the mean squared distance
 CURVE_BETAS = (0.25, 0.06)
-SINGLE_TASK = ("msvm", "mpisvm")
 
 Search = Callable[..., Findings]
 
@@ -30,7 +29,7 @@ def reproduce(dataset: Dataset, protocol: Protocol, store: Store) -> Reproductio
     total = len(dataset.tasks) + 2 + len(protocol.sizes) * protocol.repeats
     with connect(address=None, cpus=None), tqdm(total=total, unit="search") as bar:
 
-        def run(data: Dataset, models: Sequence[str] = MODELS, **axes: Any) -> Findings:
+        def run(data: Dataset, models: Sequence[str] = tuple(MODELS), **axes: Any) -> Findings:
             bar.set_description(data.name)
             result = search(
                 data,
@@ -70,7 +69,7 @@ def _each_task(dataset: Dataset, protocol: Protocol, run: Search) -> list[Cell]:
     cells = []
     for task, published in enumerate(protocol.task_errors):
         alone = subset(dataset, f"task {task + 1}", np.flatnonzero(dataset.train.tasks == task))
-        for result, paper in zip(run(alone, SINGLE_TASK).models, published, strict=True):
+        for result, paper in zip(run(alone, lacking("tasks")).models, published, strict=True):
             cells.append(Cell(f"Task {task + 1}", result, paper / 100))
     return cells
 

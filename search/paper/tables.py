@@ -1,19 +1,22 @@
 """The paper's experiments as we found them: Markdown tables, Figure 1, and the run with both."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from search.models import TITLES, pairs
 from search.report import wording
-from search.report.entries import KIND_TAG
 from search.report.wording import percent
-from search.select.findings import TITLES, ModelResult
-from tracking.store import Store, connect, redact, reporting
+from search.select.findings import ModelResult
+from tracking.entries import KIND_TAG, Entry
+from tracking.runs import record_run
+from tracking.store import Store
 
 FIGURE = "figure-1.svg"
-PAIRS = (("m2svm", "msvm"), ("mpisvm", "msvm"), ("m2pisvm", "m2svm"))
+PAIRS = (pairs("tasks")[0], *pairs("privileged"))
 
 
 @dataclass(frozen=True)
@@ -64,25 +67,16 @@ def figure(found: Reproduction) -> Figure:
 
 def record_reproduction(store: Store, found: Reproduction) -> str:
     """Add a run that holds the tables and the figure, and return where the figure is."""
-    text, picture = markdown(found), figure(found)
-    with reporting("write to", store.uri):
-        client = connect(store.uri)
-        run = client.create_run(
-            store.experiment_id,
-            tags={KIND_TAG: "reproduction", "mlflow.note.content": text},
-            run_name=f"{found.table} and Figure 1 on {found.data}",
-        ).info
-        status = "KILLED"
-        try:
-            client.log_text(run.run_id, text, "tables.md")
-            client.log_figure(run.run_id, picture, FIGURE)
-            for size, errors in zip(found.sizes, found.curve.mean(axis=1), strict=True):
-                for name, error in zip(TITLES, errors, strict=True):
-                    client.log_metric(run.run_id, f"{name}_test_error", error, step=size)
-            status = "FINISHED"
-        finally:
-            client.set_terminated(run.run_id, status)
-    return redact(f"{run.artifact_uri}/{FIGURE}")
+    text, picture = markdown(found), io.StringIO()
+    figure(found).savefig(picture, format="svg")
+    name = f"{found.table} and Figure 1 on {found.data}"
+    tags = {KIND_TAG: "reproduction", "mlflow.note.content": text, "mlflow.runName": name}
+    curves = {
+        f"{model}_test_error": dict(zip(found.sizes, errors, strict=True))
+        for model, errors in zip(TITLES, found.curve.mean(axis=1).T, strict=True)
+    }
+    files = {"tables.md": text, FIGURE: picture.getvalue()}
+    return f"{record_run(store, Entry(tags, {}, {}), files, curves)}/{FIGURE}"
 
 
 def _paper_table(found: Reproduction) -> list[str]:

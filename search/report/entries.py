@@ -5,40 +5,24 @@ import math
 import re
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from search.cv.axes import CHART_SCALES, Parameter
+from search.models import TITLES
 from search.report import wording
-from search.select.findings import TITLES, Findings, ModelResult
-
-FORMAT = "1"  # raised when a key changes its name or meaning
-
-SEARCH_TAG = "m2pi.search_id"
-KIND_TAG = "m2pi.kind"
-MODEL_TAG = "m2pi.model"
-MODEL_URI_TAG = "m2pi.model_uri"
-SETTING_TAG = "m2pi.setting"
+from search.select.findings import Findings, ModelResult
+from tracking.entries import (
+    FORMAT,
+    KIND_TAG,
+    MODEL_TAG,
+    SEARCH_TAG,
+    SETTING_TAG,
+    Child,
+    Entry,
+)
 
 NAME_LENGTH = 200
 VALUE_LENGTH = 6000
-
-
-@dataclass(frozen=True)
-class Entry:
-    """The contents of a run. Its name is the tag `mlflow.runName`."""
-
-    tags: dict[str, str]
-    params: dict[str, str]
-    metrics: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Child:
-    """The run of one grid point."""
-
-    entry: Entry
-    status: str
-    time: int  # milliseconds
 
 
 def parent_entry(findings: Findings, result: ModelResult) -> Entry:
@@ -66,10 +50,10 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "settings": len(result.settings),
     }
     for axis in result.axes:
-        values = sorted(result.settings[axis].unique().tolist())
+        values = sorted(result.settings[axis.column].unique().tolist())
         facts[f"grid.{_parameter_key(axis)}"] = " ".join(map(str, values))
     params = {key: wording.shorten(str(fact), VALUE_LENGTH) for key, fact in facts.items()}
-    params |= {_parameter_key(name): str(best[name]) for name in result.parameters}
+    params |= {_parameter_key(one): str(best[one.column]) for one in result.parameters}
     params |= _chart_axes(best, result)
 
     metrics = _metrics(best, result) | {
@@ -87,17 +71,16 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
     return Entry(tags, params, {key: float(value) for key, value in metrics.items()})
 
 
-def children(findings: Findings, result: ModelResult, parent_id: str, time: int) -> list[Child]:
+def children(findings: Findings, result: ModelResult) -> list[Child]:
     """A run for each grid point.
 
     The UI loads the newest hundred runs. So children are dated a millisecond apart, back from
-    their parent's `time` and best first: the parents come on top, and then the settings that count.
+    their parent's date and best first: the parents come on top, and then the settings that count.
     """
-    keys = {name: _parameter_key(name) for name in result.parameters}
+    keys = {one.column: _parameter_key(one) for one in result.parameters}
     errors = result.settings[wording.criterion(findings.metric)]
     ranks = errors.rank(method="first", na_option="bottom").astype(int).tolist()
     shared = {
-        "mlflow.parentRunId": parent_id,
         SEARCH_TAG: findings.search_id,
         MODEL_TAG: result.name,
     }
@@ -110,29 +93,26 @@ def children(findings: Findings, result: ModelResult, parent_id: str, time: int)
         params = {key: str(row[name]) for name, key in keys.items()} | _chart_axes(row, result)
         entry = Entry(tags, params | {"solver": row["solver"]}, _metrics(row, result))
         age = len(TITLES) + (0 if index == result.best else ranks[index])
-        runs.append(Child(entry, "FAILED" if row["failure"] else "FINISHED", time - age))
+        runs.append(Child(entry, "FAILED" if row["failure"] else "FINISHED", age))
     return runs
 
 
 def _chart_axes(row: Mapping[str, Any], result: ModelResult) -> dict[str, str]:
-    """MLflow's charts have linear axes, and no place for γ = ∞. These suit them."""
-    axes = {f"log10_{name}": math.log10(row[name]) for name in ("sigma", "beta")}
-    axes |= {f"inverse_{name}": 1 / row[name] for name in result.axes if name.startswith("gamma")}
-    return {key: f"{value:.6g}" for key, value in axes.items()}
-
-
-def _metrics(row: Mapping[str, Any], result: ModelResult) -> dict[str, float]:
     return {
-        key: value
-        for key, value in row.items()
-        if key not in ("failure", "solver")
-        and key not in result.parameters
-        and math.isfinite(value)
+        f"{scale}_{one.column}": f"{CHART_SCALES[scale](row[one.column]):.6g}"
+        for one in result.axes
+        if (scale := one.axis.chart_scale)
     }
 
 
-def _parameter_key(name: str) -> str:
-    return task_key("rho", name.removeprefix("rho:")) if name.startswith("rho:") else name
+def _metrics(row: Mapping[str, Any], result: ModelResult) -> dict[str, float]:
+    others = {"failure", "solver", *(one.column for one in result.parameters)}
+    return {key: value for key, value in row.items() if key not in others and math.isfinite(value)}
+
+
+def _parameter_key(parameter: Parameter) -> str:
+    name = parameter.axis.name
+    return name if parameter.task is None else task_key(name, parameter.task)
 
 
 def task_key(prefix: str, task: str) -> str:

@@ -6,11 +6,11 @@ from importlib.resources import files
 import jinja2
 import pandas as pd
 
-from search.report import pictures as plots
+from search.models import TITLES
 from search.report import wording
-from search.report.pictures import Picture
+from search.report.pictures import Picture, comparison
 from search.report.spreadsheet import as_text
-from search.select.findings import TITLES, Findings
+from search.select.findings import Findings
 
 
 @cache
@@ -24,7 +24,7 @@ def page(findings: Findings, pictures: dict[str, list[Picture]]) -> str:
     return template().render(
         findings=findings,
         pictures=pictures,
-        comparison=plots.comparison(findings),
+        comparison=comparison(findings),
         titles=TITLES,
         wording=wording,
     )
@@ -38,7 +38,7 @@ def settings(findings: Findings) -> str:
         )
         for result in findings.models
     )
-    parameters = [name for result in findings.models for name in result.parameters]
+    parameters = [one.column for result in findings.models for one in result.parameters]
     table = table[list(dict.fromkeys(["model", "winner", *parameters, *table.columns]))]
     table["failure"] = table["failure"].map(as_text)
     return table.rename(columns=as_text).to_csv(index=False)

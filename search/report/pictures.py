@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from search.cv.axes import Parameter
+from search.models import TITLES
 from search.report import charts, wording
 from search.report.charts import Axis, Dot
-from search.select.findings import TITLES, Findings, ModelResult
+from search.select.findings import Findings, ModelResult
 
 
 @dataclass(frozen=True)
@@ -17,12 +19,12 @@ class Picture:
 
 def pictures(findings: Findings, result: ModelResult) -> list[Picture]:
     """One model's pictures. An axis with a single value gets no curve."""
-    drawn = [Picture("sigma_beta", _surface(result, findings.metric))]
-    for position, axis in enumerate(result.axes):
-        if axis not in ("sigma", "beta") and result.settings[axis].nunique() > 1:
-            name = (
-                f"rho_task_{position}" if axis.startswith("rho:") else axis.removesuffix("_units")
-            )
+    across, down, *others = result.axes
+    drawn = [Picture(f"{across.column}_{down.column}", _surface(result, findings.metric))]
+    for position, axis in enumerate(others, start=2):
+        if result.settings[axis.column].nunique() > 1:
+            name = axis.in_papers_units.axis.name
+            name += "" if axis.task is None else f"_task_{position}"
             drawn.append(Picture(f"along_{name}", _profile(result, axis, findings.metric)))
     if result.task_errors:
         drawn.append(Picture("tasks", _tasks(result)))
@@ -41,8 +43,12 @@ def comparison(findings: Findings) -> str:
 
 
 def _surface(result: ModelResult, metric: str) -> str:
+    """Over the first two axes, which every model has."""
+    across, down = result.axes[:2]
     settings, best = result.settings, result.settings.iloc[result.best]
-    table = settings.groupby(["beta", "sigma"])[wording.criterion(metric)].min().unstack()
+    table = (
+        settings.groupby([down.column, across.column])[wording.criterion(metric)].min().unstack()
+    )
     table = table.iloc[::-1]
     errors = table.to_numpy()
     # Shaded by rank: a few hopeless corners would otherwise leave the rest all one colour.
@@ -51,22 +57,23 @@ def _surface(result: ModelResult, metric: str) -> str:
     shades[np.isnan(errors)] = 0.0
     texts = [["failed" if np.isnan(e) else wording.percent(e) for e in row] for row in errors]
     return charts.heat_map(
-        f"Best CV {wording.measure(metric)} at each σ and β; winner boxed",
-        Axis("β", [wording.number(value) for value in table.index]),
-        Axis("σ", [wording.number(value) for value in table.columns]),
+        f"Best CV {wording.measure(metric)} at each {across.symbol} and {down.symbol}; "
+        "winner boxed",
+        Axis(down.symbol, [wording.number(value) for value in table.index]),
+        Axis(across.symbol, [wording.number(value) for value in table.columns]),
         shades,
         np.array(texts),
-        (table.index.get_loc(best["beta"]), table.columns.get_loc(best["sigma"])),
+        (table.index.get_loc(best[down.column]), table.columns.get_loc(best[across.column])),
     )
 
 
-def _profile(result: ModelResult, axis: str, metric: str) -> str:
-    errors = result.settings.groupby(axis)[wording.criterion(metric)].min()
+def _profile(result: ModelResult, axis: Parameter, metric: str) -> str:
+    errors = result.settings.groupby(axis.column)[wording.criterion(metric)].min()
     return charts.curve(
-        f"Best CV {wording.measure(metric)} along {wording.shorten(wording.symbol(axis), 32)}",
-        Axis(wording.symbol(axis), [wording.number(value) for value in errors.index]),
+        f"Best CV {wording.measure(metric)} along {wording.shorten(axis.symbol, 32)}",
+        Axis(axis.symbol, [wording.number(value) for value in errors.index]),
         errors.to_numpy(),
-        errors.index.get_loc(result.settings[axis].iloc[result.best]),
+        errors.index.get_loc(result.settings[axis.column].iloc[result.best]),
     )
 
 

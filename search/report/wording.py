@@ -1,21 +1,15 @@
 """How figures and settings are spelt in run names, pictures and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from search.cv.axes import Parameter
 from search.select.findings import Estimate, ModelResult
 
-SYMBOLS = {"sigma": "σ", "beta": "β", "gamma": "γ", "gamma_units": "γ units", "rho": "ρ"}
 
-
-def symbol(parameter: str) -> str:
-    """The paper's letter for a column of the settings."""
-    if parameter.startswith("rho:"):
-        return f"ρ({parameter.removeprefix('rho:')})"
-    return SYMBOLS.get(parameter, parameter)
-
-
-def number(value: float) -> str:
-    return f"{value:.4g}".replace("inf", "∞")
+def number(value: Any) -> str:
+    """A value of an axis."""
+    return value if isinstance(value, str) else f"{value:.4g}".replace("inf", "∞")
 
 
 def percent(fraction: float | None) -> str:
@@ -26,15 +20,14 @@ def interval(estimate: Estimate) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
-def setting(values: Mapping[str, float], parameters: tuple[str, ...]) -> str:
+def setting(values: Mapping[str, Any], parameters: Iterable[Parameter]) -> str:
     """A grid point, such as "σ=0.01, β=0.25, γ=∞"."""
-    return ", ".join(f"{symbol(name)}={number(values[name])}" for name in parameters)
+    return ", ".join(f"{one.symbol}={number(values[one.column])}" for one in parameters)
 
 
 def winner(result: ModelResult) -> str:
     """The winning grid point, in the paper's units."""
-    parameters = tuple(name for name in result.parameters if name != "gamma_units")
-    return setting(result.settings.iloc[result.best], parameters)
+    return setting(result.settings.iloc[result.best], (a.in_papers_units for a in result.axes))
 
 
 def shorten(text: str, length: int) -> str:

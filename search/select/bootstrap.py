@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from search.select.findings import TITLES, Difference, Estimate
+from search.models import TITLES
+from search.select.findings import Difference, Estimate
 
 RESAMPLES = 500
 SPREAD_RESAMPLES = 40  # a variance needs less precision than the estimate does

@@ -6,8 +6,8 @@ import numpy as np
 
 from m2pi.model.cells import listing
 from search.cv.plan import Plan
-from search.options import WITH_PRIVILEGED
-from search.report.wording import number, symbol
+from search.models import having
+from search.report.wording import number
 from search.select.bootstrap import estimate
 from search.select.findings import Estimate, Findings, ModelResult
 from search.select.held_out import errors_by_task, score_held_out, surprise
@@ -31,7 +31,7 @@ def evaluate(
         wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect
     )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
-    sentences = verdict(estimates.differences, declined, options.axes.transfer is not None)
+    sentences = verdict(estimates.differences, declined, "transfer" in options.axes)
     if options.shuffle_privileged:
         sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
     models = tuple(
@@ -69,7 +69,7 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
     return ModelResult(
         name=scored.grid.model,
         settings=scored.table,
-        parameters=tuple(scored.grid.table.columns),
+        parameters=scored.grid.parameters,
         axes=scored.grid.axes,
         best=scored.best,
         expected=expected,
@@ -96,18 +96,23 @@ def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
 
 def _declines_privileged(scored: Scored) -> bool:
     winner = scored.grid.settings[scored.best]
-    unused = np.isinf(winner.gamma) and not winner.space.transfer
-    return scored.grid.model in WITH_PRIVILEGED and bool(unused)
+    unused = np.isinf(winner.gamma) and not winner.kernel.transfer
+    return scored.grid.model in having("privileged") and bool(unused)
 
 
 def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
     notes, edges, table = [], [], scored.table
-    for axis in scored.grid.axes:
-        value, least, most = table[axis].iloc[scored.best], table[axis].min(), table[axis].max()
-        if axis != "transfer" and least < most and value in (least, most) and np.isfinite(value):
-            shown = "gamma" if axis == "gamma_units" else axis
-            side = "smallest" if value == least else "largest"
-            edges.append(f"the {side} {symbol(shown)} ({number(table[shown].iloc[scored.best])})")
+    best = table.iloc[scored.best]
+    for one in scored.grid.axes:
+        value, least, most = best[one.column], table[one.column].min(), table[one.column].max()
+        if (
+            not one.axis.domain.closed
+            and least < most
+            and value in (least, most)
+            and value < np.inf
+        ):
+            shown, side = one.in_papers_units, "smallest" if value == least else "largest"
+            edges.append(f"the {side} {shown.symbol} ({number(best[shown.column])})")
     if edges:
         notes.append(
             f"The winner is on the edge of the grid, at {' and '.join(edges)}; a wider axis may "

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from m2pi.model.predictor import Model
-
-TITLES = {"msvm": "MSVM", "mpisvm": "MPiSVM", "m2svm": "M²SVM", "m2pisvm": "M²PiSVM"}
+from search.cv.axes import Parameter
 
 
 @dataclass(frozen=True)
@@ -32,17 +31,16 @@ class Difference:
 class ModelResult:
     """One model's search.
 
-    `settings` has a row for each grid point. Its first columns are `parameters`: `sigma` and
-    `beta`, then, where the model has them, `gamma`, `gamma_units`, `rho`, one `rho:TASK` for each
-    task with an axis of its own, and `transfer`. The others are `cv_error`, `balanced_error`,
-    `fold_1_error` and so on, `gap` (the worst fold's), `failure`, which is empty unless a fit
-    stopped short, and then the errors are NaN, and the `solver` that answered.
+    `settings` has a row for each grid point. Its first columns are those of `parameters`. The
+    others are `cv_error`, `balanced_error`, `fold_1_error` and so on, `gap` (the worst fold's),
+    `failure`, which is empty unless a fit stopped short, and then the errors are NaN, and the
+    `solver` that answered.
     """
 
-    name: str  # a key of TITLES
+    name: str  # a key of MODELS
     settings: pd.DataFrame
-    parameters: tuple[str, ...]
-    axes: tuple[str, ...]  # the grid is their product; holds one of gamma and gamma_units
+    parameters: tuple[Parameter, ...]
+    axes: tuple[Parameter, ...]  # those parameters of which the grid is the product
     best: int  # the winner's position in `settings`
     expected: Estimate  # of the metric that picked the winner
     task_errors: dict[str, float]  # the winner's out-of-fold error on each task

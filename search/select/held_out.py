@@ -8,8 +8,9 @@ import numpy as np
 from m2pi.model.predictor import Model
 from search.cv.plan import Plan
 from search.data.dataset import Dataset
+from search.models import TITLES
 from search.report import wording
-from search.select.findings import TITLES, Estimate, ModelResult
+from search.select.findings import Estimate, ModelResult
 
 
 @dataclass(frozen=True)

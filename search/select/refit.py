@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from m2pi.model.predictor import Model
-from m2pi.problem import width_ratio
-from m2pi.training import train
+from m2pi.training import Trainer
 from search.cv.grid import Setting
 from search.cv.plan import Plan
 from search.errors import SearchError
@@ -22,21 +21,16 @@ class Winner:
 
 def refit(plan: Plan, setting: Setting) -> Winner:
     """Raises SearchError if the fit stops short."""
-    dataset, sample, space = plan.dataset, plan.whole.sample, setting.space
-    if space.rho is None:
-        sample = sample.as_one_task()
-    solver_config = replace(
-        plan.solver_config, max_passes=EXTRA_WORK * plan.solver_config.max_passes
-    )
-    kernel = space.kernel(width_ratio(sample))
-    fit = train(sample, kernel, setting.beta, setting.gamma, solver_config, transfer=space.transfer)
+    dataset, solver, pooled = plan.dataset, plan.solver_config, setting.kernel.rho is None
+    solver = replace(solver, max_passes=EXTRA_WORK * solver.max_passes)
+    fit = Trainer(plan.whole.sample).fit(setting.kernel, setting.beta, setting.gamma, solver)
     if fit.outcome.failure:
         raise SearchError(f"the winner could not be refitted on all rows: {fit.outcome.failure}")
     classes = tuple(dataset.classes[label] for label in plan.whole.classes)
     model = Model(
         columns=dataset.columns,
-        task_column=None if space.rho is None else dataset.task_column,
-        tasks=() if space.rho is None else dataset.tasks,
+        task_column=None if pooled else dataset.task_column,
+        tasks=() if pooled else dataset.tasks,
         classes=tuple(map(int, classes)) if dataset.numbered else classes,
         preprocessor=plan.whole.preprocessor,
         classifier=fit.classifier,

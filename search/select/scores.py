@@ -8,7 +8,7 @@ import pandas as pd
 
 from search.cv.grid import Grid, Setting
 from search.cv.plan import Plan
-from search.cv.trial import TrialResult
+from search.cv.trial import Trial, TrialResult
 from search.errors import SearchError
 from search.report import wording
 
@@ -29,16 +29,15 @@ class Scored:
         return (self.table["failure"] == "").to_numpy()
 
 
-def score(plan: Plan, results: Iterable[tuple[int, bytes]]) -> list[Scored]:
+def score(plan: Plan, results: Iterable[tuple[Trial, TrialResult]]) -> list[Scored]:
     """Score each model's grid. Raises SearchError if all of a model's settings failed."""
     settings = dict.fromkeys(setting for grid in plan.grids for setting in grid.settings)
     index = {setting: position for position, setting in enumerate(settings)}
     predictions = np.full((len(index), len(plan.folds.of_row)), -1, np.int16)
     gaps = np.zeros((len(index), plan.folds.count))
     failures, solvers = np.full((2, *gaps.shape), "", object)
-    for position, data in results:
-        trial, result = plan.trials[position], TrialResult.from_bytes(data)
-        fits = [index[Setting(trial.space, b, g)] for g in trial.gammas for b in trial.betas]
+    for trial, result in results:
+        fits = [index[Setting(trial.kernel, b, g)] for g in trial.gammas for b in trial.betas]
         predictions[np.ix_(fits, plan.folds.of_row == trial.fold)] = result.predictions
         gaps[fits, trial.fold], failures[fits, trial.fold] = result.gaps, result.failures.tolist()
         solvers[fits, trial.fold] = result.solvers.tolist()

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from search.models import TITLES, pairs
 from search.report.wording import points
-from search.select.findings import TITLES, Difference, Estimate
+from search.select.findings import Difference, Estimate
 
 # Each question is answered by the (model, baseline) pairs that differ in that respect alone.
-TASK_PAIRS = (("m2svm", "msvm"), ("m2pisvm", "mpisvm"))
-PRIVILEGED_PAIRS = (("mpisvm", "msvm"), ("m2pisvm", "m2svm"))
+TASK_PAIRS, PRIVILEGED_PAIRS = pairs("tasks"), pairs("privileged")
 # Turns a 95% interval into a 97.5% one: two pairs are two chances to be fooled.
 WIDENING = 2.2414 / 1.9600
 

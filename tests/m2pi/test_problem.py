@@ -13,10 +13,15 @@ from m2pi.problem import Kernel, Problem, Sample, gamma_unit, precision
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SolverConfig, solve
-from m2pi.training import train
+from m2pi.training import KernelSetting, Trainer
 
 KERNEL = Kernel(0.2, 0.3, np.array([0.5, 2.0, 5.0]))
 TIGHT = SolverConfig("smo", 1e-8, 100_000)
+
+
+def train(sample, kernel, beta, gamma, solver, memory=2**31):
+    setting = KernelSetting(kernel.sigma, tuple(kernel.rho), sigma_star=kernel.sigma_star)
+    return Trainer(sample, memory=memory).fit(setting, beta, gamma, solver)
 
 
 def make(rows, classes, seed=0):

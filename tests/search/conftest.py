@@ -105,7 +105,7 @@ class Lab:
         for path in self.folder.glob("m2pi-state/*.db"):
             uri = f"{path.as_uri()}?immutable=1"
             with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as journal:
-                return dict(journal.execute("SELECT position, result FROM trials"))
+                return dict(journal.execute("SELECT trial, result FROM results"))
         return {}
 
     def advance(self, search, count=5):
@@ -118,8 +118,8 @@ class Lab:
         (model,) = json.loads(printed)["models"].values()
         names = ("best", "cv_error", "expected_error", "interval", "test_error", "failed_settings")
         predictions = {
-            position: TrialResult.from_bytes(result).predictions.tolist()
-            for position, result in self.kept().items()
+            trial: TrialResult.from_bytes(result).predictions.tolist()
+            for trial, result in self.kept().items()
         }
         return {name: model[name] for name in names} | {"predictions": predictions}
 

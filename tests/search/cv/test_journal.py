@@ -19,14 +19,14 @@ def in_new_folder(tmp_path, monkeypatch):
 def keep(positions, identity=IDENTITY, finish=False):
     with closing(open_journal(identity, resume=False)) as journal:
         for position in positions:
-            journal.add(position, bytes([position]))
+            journal.add(str(position), bytes([position]))
         if finish:
             journal.finish()
 
 
 def resumed(identity=IDENTITY):
     with closing(open_journal(identity, resume=True)) as journal:
-        return dict(journal.results())
+        return {int(key): journal.result(key) for key in sorted(journal.keys())}
 
 
 def test_resuming_finds_each_result_once():
@@ -66,7 +66,7 @@ def test_only_the_trials_of_this_search_cut_short_count_as_kept():
 
 def test_a_running_search_keeps_its_journal_to_itself():
     with closing(open_journal(IDENTITY, resume=False)) as running:
-        running.add(1, b"")
+        running.add("1", b"")
         assert resumed() == {}
 
 

@@ -114,12 +114,12 @@ def test_the_order_of_values_changes_nothing_and_the_simplest_setting_is_first()
 
 def test_one_task_can_have_its_own_axis():
     grid = plan(rho=[1, 2], rho_task={"south": [5, 6]}).grids[0]
-    assert {s.space.rho for s in grid.settings} == {(1, 5), (1, 6), (2, 5), (2, 6)}
+    assert {s.kernel.rho for s in grid.settings} == {(1, 5), (1, 6), (2, 5), (2, 6)}
 
 
 def test_no_problem_is_fitted_twice_however_many_models_hold_it():
     every = plan(model="all", transfer=[])
-    fits = [(t.fold, t.space, b, g) for t in every.trials for b in t.betas for g in t.gammas]
+    fits = [(t.fold, t.kernel, b, g) for t in every.trials for b in t.betas for g in t.gammas]
     assert len(fits) == len(set(fits))
     assert len(fits) == 5 * sum(len(grid.settings) for grid in every.grids if "pi" in grid.model)
 

@@ -48,8 +48,8 @@ def plan(frame, **flags):
 
 def run(plan):
     folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
-    results = [folds[trial.fold].run(trial, plan.solver_config).to_bytes() for trial in plan.trials]
-    return score(plan, reversed(list(enumerate(results))))
+    results = [(trial, folds[trial.fold].run(trial, plan.solver_config)) for trial in plan.trials]
+    return score(plan, reversed(results))
 
 
 def findings(plan, scored=None):
@@ -199,8 +199,8 @@ def test_a_setting_that_fails_in_one_fold_neither_wins_nor_sways_the_expected_er
         result = Fold(search.training_data, trial.fold).run(trial, search.solver_config)
         result.predictions[1] = search.training_data.labels[search.cv.folds.of_row == trial.fold]
         failures = np.array(["", "stopped short" if trial.fold == 3 else ""])
-        results.append(replace(result, failures=failures).to_bytes())
-    (found,) = findings(search, score(search, enumerate(results))).models
+        results.append((trial, replace(result, failures=failures)))
+    (found,) = findings(search, score(search, results)).models
     assert found.settings["failure"].tolist() == ["", "fold 4: stopped short"]
     assert found.best == 0
     assert found.expected.value == pytest.approx(found.settings["cv_error"][0])

@@ -10,8 +10,8 @@ import pytest
 from mlflow import MlflowClient
 
 from m2pi.model.files import ModelError
+from search.report.record import record
 from tracking import runs
-from tracking.runs import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 

@@ -9,7 +9,7 @@ import sqlalchemy
 from mlflow import MlflowClient
 
 from search.report.entries import task_key
-from tracking.runs import record
+from search.report.record import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from tracking.runs import record
+from search.report.record import record
 from tracking.store import TrackingError, open_store
 from tracking.ui import review
 

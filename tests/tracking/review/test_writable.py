@@ -15,7 +15,7 @@ import pytest
 import sqlalchemy
 from mlflow import MlflowClient
 
-from tracking.runs import record
+from search.report.record import record
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-PAGE = Path(__file__).parents[3] / "docs" / "tables.md"
+PAGE = Path(__file__).parents[4] / "docs" / "tables.md"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="the page uses curl")

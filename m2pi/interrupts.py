@@ -31,8 +31,7 @@ def interruptible() -> Iterator[list[int]]:
         # A signal, since it may be held. Not SIGTERM, whose handler Ray removes as it shuts down.
         signal.raise_signal(signal.SIGINT)
 
-    for number in SIGNALS:
-        signal.signal(number, interrupt)
+    before = {number: signal.signal(number, interrupt) for number in SIGNALS}
     try:
         yield received
     finally:
@@ -40,6 +39,9 @@ def interruptible() -> Iterator[list[int]]:
             for number in (*SIGNALS, signal.SIGALRM):
                 signal.signal(number, signal.SIG_IGN)
             signal.setitimer(signal.ITIMER_REAL, 0)
+        else:
+            for number, handler in before.items():
+                signal.signal(number, handler or signal.SIG_DFL)
 
 
 @contextmanager

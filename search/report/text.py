@@ -1,0 +1,75 @@
+"""What a search prints: its size before it starts, and its table at the end."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from search.cv.memory import gigabytes
+from search.cv.plan import Plan
+from search.models import TITLES
+from search.report import wording
+from search.select.findings import Findings
+from tracking.store import Store, ui_command, uri_flag
+
+
+def describe_result(
+    findings: Findings, model_uris: Mapping[str, str], report: str, store: Store
+) -> str:
+    """The table of errors, the verdict, and what to type next."""
+    measure = wording.measure(findings.metric)
+    rows = [
+        ["Model", f"Expected {measure}", "95% interval", "Best CV", f"Test {measure}", "Winner"]
+    ]
+    for result in findings.models:
+        best = result.settings[wording.criterion(findings.metric)].iloc[result.best]
+        rows.append(
+            [
+                TITLES[result.name],
+                wording.percent(result.expected.value),
+                wording.interval(result.expected),
+                wording.percent(best),
+                wording.percent(result.test_figure(findings.metric)),
+                wording.winner(result),
+            ]
+        )
+    rows.append(["Guessing", wording.percent(findings.guess_error), "", "", "", ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    steps = [f"Report:  {report}", f"Review:  {ui_command(store)}"]
+    for name, uri in model_uris.items():
+        words = ["python", "-m", "search.predict", uri, "FILE", *uri_flag(store)]
+        steps.append(f"Predict: {shlex.join(words)}  # {TITLES[name]}")
+    return "\n\n".join("\n".join(part) for part in (table, findings.verdict, steps) if part)
+
+
+def needs(plan: Plan) -> dict[str, Any]:
+    """What a search will take, as `--dry-run --json` prints it."""
+    return {
+        "settings": {grid.model: len(grid.settings) for grid in plan.grids},
+        "folds": plan.folds.count,
+        "split": plan.folds.split,
+        "fits": plan.fits,
+        "trials": len(plan.trials),
+        "solver": plan.solver_config.solver,
+        "trial_memory_bytes": plan.memory.trial,
+        "driver_memory_bytes": plan.memory.driver,
+    }
+
+
+def describe_plan(plan: Plan, in_full: bool) -> str:
+    """The size of a search and, `in_full`, its axes and memory."""
+    sizes = ", ".join(f"{len(grid.settings):,} of {TITLES[grid.model]}" for grid in plan.grids)
+    lines = [
+        f"Settings: {sizes}. {plan.folds.count} folds make {plan.fits:,} fits in "
+        f"{len(plan.trials):,} trials, solved by {plan.solver_config.solver}."
+    ]
+    if in_full:
+        axes = {axis: grid.table[axis.column] for grid in plan.grids for axis in grid.axes}
+        for axis, values in axes.items():
+            shown = " ".join(map(wording.number, sorted(set(values))))
+            lines.append(f"  {axis.symbol}: {shown}")
+        lines.append(
+            f"Memory: up to {gigabytes(plan.memory.trial)} for each trial that runs at once, and "
+            f"{gigabytes(plan.memory.driver)} for the driver."
+        )
+    return "\n".join(lines)

@@ -1,0 +1,99 @@
+"""Findings with random errors, for the tests of the report and of the record."""
+
+import itertools
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from m2pi.classifier import Classifier
+from m2pi.model.columns import Column
+from m2pi.model.predictor import Model
+from m2pi.preprocessing import Preprocessor
+from search.cv.axes import AXES, Parameter
+from search.select.findings import Difference, Estimate, Findings, ModelResult
+
+GRID = {"sigma": [0.01, 0.1], "beta": [0.25, 1.0], "gamma_units": [3.0, np.inf], "rho": [1.0]}
+
+
+def parameter(column):
+    name, _, task = column.partition(":")
+    return Parameter(AXES[name], task or None)
+
+
+def invent_result(name, grid, classes, tasks, failed):
+    rng = np.random.default_rng(len(name))
+    settings = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+    if "gamma_units" in grid:
+        settings.insert(2, "gamma", 70 * settings["gamma_units"])
+    parameters = tuple(map(parameter, settings.columns))
+    folds = rng.uniform(0.05, 0.3, (len(settings), 3))
+    folds[list(failed)] = np.nan
+    settings["cv_error"] = folds.mean(axis=1)
+    settings["balanced_error"] = folds.max(axis=1)
+    settings[["fold_1_error", "fold_2_error", "fold_3_error"]] = folds
+    settings["gap"] = 1e-3
+    settings["failure"] = ["stopped short" if i in failed else "" for i in settings.index]
+    settings["solver"] = "smo"
+
+    values = rng.normal(size=(6, 2))
+    model = Model(
+        (Column("x"), Column("y")),
+        None,
+        (),
+        classes,
+        Preprocessor.fit(values, np.zeros(2, bool), True),
+        Classifier(values, rng.normal(size=(6, len(classes))), np.zeros(6, int), np.ones(1), 1.0),
+    )
+    return ModelResult(
+        name=name,
+        settings=settings,
+        parameters=parameters,
+        axes=tuple(map(parameter, grid)),
+        best=int(settings["cv_error"].idxmin()),
+        expected=Estimate(0.125, 0.1, 0.15),
+        task_errors={task: rng.uniform(0, 0.3) for task in tasks},
+        confusion=20 * np.eye(len(classes), dtype=int) + rng.poisson(0.3, [len(classes)] * 2),
+        test_error=0.13,
+        test_balanced_error=0.31,
+        test_task_errors={task: rng.uniform(0, 0.3) for task in tasks[1:]},
+        notes=(f"The winner never predicts {classes[0]}.",),
+        solver="smo",
+        model=model,
+    )
+
+
+def invent_findings(
+    models=("m2pisvm",), grid=GRID, classes=("a", "b"), tasks=("s", "t"), failed=()
+):
+    plain = {axis: grid[axis] for axis in ("sigma", "beta")}
+    return Findings(
+        search_id=uuid.uuid4().hex,
+        data="table.csv",
+        fingerprint="0123abcd",
+        rows=120,
+        classes=classes,
+        summary=(f"Tasks: {', '.join(tasks)}",),
+        folds=3,
+        split="random",
+        seed=7,
+        scale="standard",
+        metric="error",
+        command="python -m search.run --data table.csv",
+        guess_error=0.5,
+        models=tuple(
+            invent_result(name, plain if name == "msvm" else grid, classes, tasks, failed)
+            for name in models
+        ),
+        differences=tuple(
+            Difference(name, models[0], Estimate(-0.02, -0.05, 0.01)) for name in models[1:]
+        ),
+        verdict=("The data cannot tell whether tasks helped.",),
+    )
+
+
+@pytest.fixture(scope="session")
+def invent():
+    """Makes the findings of a search, with random errors."""
+    return invent_findings
