@@ -97,3 +97,16 @@ def invent_findings(
 def invent():
     """Makes the findings of a search, with random errors."""
     return invent_findings
+
+
+@pytest.fixture(scope="session")
+def awkward_names():
+    return (
+        "<script>alert(1)</script>",
+        "$x^$",
+        "a'b[1]=*",
+        "a'b[1]=?",
+        "病院 ω",
+        "```&amp;",
+        "../x",
+    )

@@ -1,14 +1,13 @@
 """The paper's experiments as we found them: Markdown tables, Figure 1, and the run with both."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from search.models import TITLES, pairs
-from search.report import wording
+from search.report import charts, wording
+from search.report.charts import Axis, Dot
 from search.report.wording import percent
 from search.select.findings import ModelResult
 from tracking.entries import KIND_TAG, Entry
@@ -46,36 +45,26 @@ def markdown(found: Reproduction) -> str:
     return "\n\n".join([*_paper_table(found), *_split_table(found), *_curve_table(found)])
 
 
-def figure(found: Reproduction) -> Figure:
-    """Figure 1: the mean test error against the training size, with standard errors."""
-    picture = Figure(figsize=(6.4, 4.0), layout="constrained")
-    axes = picture.subplots()
-    means, spreads = _over_repeats(100 * found.curve)
-    # Models often coincide, so each has a hollow marker of its own.
-    for title, marker, mean, spread in zip(
-        TITLES.values(), "os^x", means.T, spreads.T, strict=True
-    ):
-        axes.errorbar(found.sizes, mean, spread, marker=marker, mfc="none", label=title)
-    axes.set_xscale("log")
-    axes.set_xticks(found.sizes, [f"{size:,}" for size in found.sizes])
-    axes.minorticks_off()
-    axes.set(title=found.data, xlabel="Training rows", ylabel="Test error (%)", ylim=(0, None))
-    axes.grid(alpha=0.3)
-    axes.legend()
-    return picture
+def figure(data: str, sizes: Sequence[int], means: np.ndarray, spreads: np.ndarray) -> str:
+    """Figure 1, as SVG. The errors and their standard errors are (sizes, models)."""
+    series = {
+        title: [Dot(m, max(m - s, 0.0), m + s) for m, s in zip(mean, spread, strict=True)]
+        for title, mean, spread in zip(TITLES.values(), means.T, spreads.T, strict=True)
+    }
+    axis = Axis("Training rows", [f"{size:,}" for size in sizes])
+    return charts.curves(f"Test error on {data}, ± one standard error", axis, series)
 
 
 def record_reproduction(store: Store, found: Reproduction) -> str:
     """Add a run that holds the tables and the figure, and return where the figure is."""
-    text, picture = markdown(found), io.StringIO()
-    figure(found).savefig(picture, format="svg")
+    text, picture = markdown(found), figure(found.data, found.sizes, *_over_repeats(found.curve))
     name = f"{found.table} and Figure 1 on {found.data}"
     tags = {KIND_TAG: "reproduction", "mlflow.note.content": text, "mlflow.runName": name}
     curves = {
         f"{model}_test_error": dict(zip(found.sizes, errors, strict=True))
         for model, errors in zip(TITLES, found.curve.mean(axis=1).T, strict=True)
     }
-    files = {"tables.md": text, FIGURE: picture.getvalue()}
+    files = {"tables.md": text, FIGURE: picture}
     return f"{record_run(store, Entry(tags, {}, {}), files, curves)}/{FIGURE}"
 
 

@@ -1,4 +1,4 @@
-"""Three kinds of chart, as SVG.
+"""Four kinds of chart, as SVG.
 
 Drawn directly, a chart costs a hundredth of what Matplotlib takes, and its labels stay text, which
 the browser can set in any script.
@@ -7,15 +7,17 @@ the browser can set in any script.
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 
 import numpy as np
 
 from search.report.wording import percent, shorten
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1f2933", "#66737f", "#e1e6eb", "#1f5fa8", "#d9590b"
+SERIES = (BLUE, ORANGE, "#2b8a3e", "#862e9c")
 PALE, DARK = np.array([238, 244, 251]), np.array([12, 60, 120])
 LABEL_LENGTH = 32
 MARGIN = 14
@@ -88,12 +90,7 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
     xs = left + step * (np.arange(len(errors)) + 0.5)
     ys = np.interp(errors, (ticks[0], ticks[-1]), (bottom, top))
 
-    parts = []
-    for tick, y in zip(ticks, np.linspace(bottom, top, len(ticks)), strict=True):
-        parts += [
-            _line(left, y, right, y, RULE),
-            _text(left - 6, y, _tick(tick), "end", fill=MUTED),
-        ]
+    parts = _rules(ticks, left, right, top, bottom)
     for i in np.flatnonzero(np.isfinite(ys[:-1] + ys[1:])).tolist():
         parts.append(_line(xs[i], ys[i], xs[i + 1], ys[i + 1], BLUE, 2))
     for i, (x, y) in enumerate(zip(xs, ys, strict=True)):
@@ -108,7 +105,7 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
     return _svg(title, right, bottom + 44, parts)
 
 
-def dots(title: str, labels: Sequence[str], series: dict[str, Sequence[Dot | None]]) -> str:
+def dots(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Dot | None]]) -> str:
     """A row for each label, with a dot for each of one or two series, and its figure beside it."""
     left, top = MARGIN + 10 + max(map(_width, labels)), 58
     right, bottom = left + 260, top + 24 * len(labels)
@@ -123,7 +120,7 @@ def dots(title: str, labels: Sequence[str], series: dict[str, Sequence[Dot | Non
         parts.append(_line(place(tick), top, place(tick), bottom, RULE))
         parts.append(_text(place(tick), bottom + 12, _tick(tick), fill=MUTED))
     for k, (name, column) in enumerate(series.items()):
-        colour, figures = (BLUE, ORANGE)[k], right + 64 * (k + 1)
+        colour, figures = SERIES[k], right + 64 * (k + 1)
         parts.append(_text(figures, top - 8, name, "end", fill=colour))
         for i, dot in enumerate(column):
             if dot:
@@ -134,6 +131,40 @@ def dots(title: str, labels: Sequence[str], series: dict[str, Sequence[Dot | Non
                     parts.append(_line(place(dot.low), y, place(dot.high), y, colour, 2))
                 parts.append(_dot(place(dot.value), y, colour))
     return _svg(title, right + 64 * len(series), bottom + 20, parts)
+
+
+def curves(title: str, axis: Axis, series: Mapping[str, Sequence[Dot]]) -> str:
+    """Up to four series at evenly spaced steps, each a little aside, since they often coincide."""
+    left, top, right, bottom = 60, 48, 500, 320
+    step = (right - left) / len(axis.labels)
+    xs = left + step * (np.arange(len(axis.labels)) + 0.5)
+    ticks = _ticks(0.0, max(dot.high or dot.value for each in series.values() for dot in each))
+
+    def place(error: float) -> float:
+        return bottom - (bottom - top) * error / ticks[-1]
+
+    parts = _rules(ticks, left, right, top, bottom)
+    parts += [_text(x, bottom + 16, label) for x, label in zip(xs, axis.labels, strict=True)]
+    for k, (name, each) in enumerate(series.items()):
+        shifted = xs + 10 * k - 5 * (len(series) - 1)
+        points = [(x, place(dot.value)) for x, dot in zip(shifted, each, strict=True)]
+        parts += [_line(*start, *end, SERIES[k]) for start, end in pairwise(points)]
+        for (x, y), dot in zip(points, each, strict=True):
+            if dot.low is not None and dot.high is not None:
+                parts.append(_line(x, place(dot.low), x, place(dot.high), SERIES[k], 2))
+            parts.append(_dot(x, y, SERIES[k]))
+        parts.append(_dot(right + 20, top + 20 * k, SERIES[k]))
+        parts.append(_text(right + 32, top + 20 * k, name, "start"))
+    parts.append(_label((left + right) / 2, bottom + 36, axis.name))
+    return _svg(title, right + 32 + max(map(_width, series)), bottom + 44, parts)
+
+
+def _rules(ticks: list[float], left: float, right: float, top: float, bottom: float) -> list[str]:
+    parts = []
+    for tick, y in zip(ticks, np.linspace(bottom, top, len(ticks)), strict=True):
+        parts.append(_line(left, y, right, y, RULE))
+        parts.append(_text(left - 6, y, _tick(tick), "end", fill=MUTED))
+    return parts
 
 
 def _ticks(low: float, high: float) -> list[float]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.special import stdtrit
 
 from search.models import TITLES
 from search.select.findings import Difference, Estimate
@@ -140,7 +141,8 @@ def _interval(
     keep the interval open where nothing varied; most go to the smallest strata. It takes `effect`
     rows to be worth an independent one.
     """
-    critical = _student_quantile(1.0 / (design.shares @ design.shares) - 1.0)
+    freedom = np.clip(1.0 / (design.shares @ design.shares) - 1.0, 1.0, 1000.0)
+    critical = stdtrit(freedom, 0.975)  # Student's t
     real = design.sizes / effect
     imaginary = critical**2 / (1.0 - least) / design.sizes / (1.0 / design.sizes).sum()
     rows = real + imaginary
@@ -167,11 +169,3 @@ def _design_effect(samples: np.ndarray, design: _Design) -> float:
         by_row += residuals @ residuals
         by_group += np.bincount(design.groups, residuals) ** 2 @ leverage
     return max(by_group / by_row, 1.0) if by_row else 1.0
-
-
-def _student_quantile(freedom: float) -> float:
-    """The 97.5% point of Student's t: with t = √ν tan θ, the density of θ is cos θ to the ν − 1."""
-    freedom = min(max(freedom, 1.0), 1000.0)
-    edges = np.linspace(0.0, np.pi / 2.0, 2001)
-    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2.0) ** (freedom - 1.0))
-    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))

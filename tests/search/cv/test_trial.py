@@ -85,7 +85,7 @@ def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_task
     axes = {"sigma": 0.3, "beta": 0.1, "gamma": [np.inf, 5], "transfer": [0, 0.5, 1]}
     search = plan(frame, **PLAIN, **axes, rho_task={"south": 0.1}, folds=2)
     (scored,) = run(search)
-    assert_predicted_from_other_folds(scored, frame, search.cv.folds.of_row)
+    assert_predicted_from_other_folds(scored, frame, search.folds.of_row)
     for position, setting in scored.grid.table.iterrows():
         predicted = refit(search, scored.grid.settings[position]).model.predict(new)
         np.testing.assert_array_equal(predicted, plain_predictions(frame, new, setting))
@@ -94,7 +94,7 @@ def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_task
 @pytest.mark.parametrize("privileged", ["lab_*", "pca"])
 def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged):
     search = plan(table(), privileged=privileged, transfer=[0.5], sigma=0.1)
-    before, own = search.training_data, search.cv.folds.of_row == 0
+    before, own = search.training_data, search.folds.of_row == 0
     kept = np.flatnonzero(own)[:5]  # still predicted, so that the fits can be compared
     changed = own & ~np.isin(np.arange(90), kept)
 
@@ -178,7 +178,8 @@ def test_every_reported_error_is_that_of_the_out_of_fold_predictions(metric):
     confusion = confusion_matrix(y, scored.predictions[result.best])
     np.testing.assert_array_equal(result.confusion, confusion)
     groups = pd.factorize(frame["who"])[0]
-    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", seed=0)
+    effect = search.folds.feature_effect
+    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", 0, effect)
     assert result.expected == estimates.expected["m2pisvm"]
 
 
@@ -197,7 +198,7 @@ def test_a_setting_that_fails_in_one_fold_neither_wins_nor_sways_the_expected_er
     results = []
     for trial in search.trials:
         result = Fold(search.training_data, trial.fold).run(trial, search.solver_config)
-        result.predictions[1] = search.training_data.labels[search.cv.folds.of_row == trial.fold]
+        result.predictions[1] = search.training_data.labels[search.folds.of_row == trial.fold]
         failures = np.array(["", "stopped short" if trial.fold == 3 else ""])
         results.append((trial, replace(result, failures=failures)))
     (found,) = findings(search, score(search, results)).models

@@ -14,19 +14,6 @@ from tracking.store import open_store
 
 
 @pytest.fixture(scope="session")
-def awkward_names():
-    return (
-        "<script>alert(1)</script>",
-        "$x^$",
-        "a'b[1]=*",
-        "a'b[1]=?",
-        "病院 ω",
-        "```&amp;",
-        "../x",
-    )
-
-
-@pytest.fixture(scope="session")
 def database_uri(tmp_path_factory):
     return f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
 
