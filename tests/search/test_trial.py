@@ -177,7 +177,8 @@ def test_every_reported_error_is_that_of_the_out_of_fold_predictions(metric):
     confusion = confusion_matrix(y, scored.predictions[result.best])
     np.testing.assert_array_equal(result.confusion, confusion)
     groups = pd.factorize(frame["who"])[0]
-    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", seed=0)
+    effect = search.folds.feature_effect
+    estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", 0, effect)
     assert result.expected == estimates.expected["m2pisvm"]
 
 

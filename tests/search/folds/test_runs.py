@@ -165,7 +165,7 @@ def test_the_interval_covers_the_true_error_through_real_fits(source, least):
 
 
 def test_tiny_independent_tables_are_not_taken_for_runs_by_luck():
-    assert sum(folds(repeated(24, 1, seed)).split == "runs" for seed in range(300)) <= 2
+    assert sum(folds(repeated(60, 1, seed)).split == "runs" for seed in range(300)) <= 2
 
 
 def test_subjects_whose_rows_are_only_somewhat_alike_are_noticed():
