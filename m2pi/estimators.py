@@ -6,32 +6,12 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from m2pi.base import BaseSVM
+from m2pi.docstrings import documented
 
 
+@documented
 class MSVM(BaseSVM):
-    """Crammer and Singer's multiclass SVM (Eq. 2): minimise ½β‖M‖² + Σ slack.
-
-    Parameters
-    ----------
-    sigma : float, default None
-        The kernel is exp(−σ‖x − z‖²). None is 1 over the rows' mean squared distance.
-    beta : float, default 0.25
-        The penalty, 1/C. Larger is smoother.
-    solver : {"auto", "clarabel", "smo"}, default "auto"
-        "auto" is Clarabel on small problems and SMO beyond.
-    tol : float, default 1e-3
-        The bound on the relative duality gap.
-    max_iter : int, default None
-        The cap on SMO passes. None is 20,000, or more for fewer than 500 rows.
-    cache_size : float, default 2048
-        The most memory, in MiB, that kernel values may take.
-
-    Attributes
-    ----------
-    classes_, sigma_, solver_ : the labels in order, the σ used, and the solver that answered.
-    duality_gap_, converged_, n_iter_ : how the fit ended. One that stops short also warns.
-    objective_ : the value of the paper's objective.
-    """
+    """Crammer and Singer's multiclass SVM (Eq. 2): minimise ½β‖M‖² + Σ slack."""
 
     def __init__(
         self,
@@ -51,15 +31,11 @@ class MSVM(BaseSVM):
         return self._fit(X, y, None)
 
 
+@documented
 class M2SVM(BaseSVM):
     """MSVM over related tasks (Eq. 4): minimise ½β(‖M₀‖² + Σ ρ_t‖V_t‖²) + Σ slack.
 
-    Task t is classified by M₀ + V_t. It takes MSVM's parameters, and:
-
-    rho : float or mapping from task to float, default 1.0
-        Larger keeps a task closer to the shared classifier M₀.
-    task_column : str or int, default None
-        The column of X that names each row's task. It is not a feature. None means one task.
+    Task t is classified by M₀ + V_t.
     """
 
     def __init__(
@@ -93,19 +69,11 @@ class _PrivilegedSVM(BaseSVM):
         return self._fit(X, y, X_star)
 
 
+@documented
 class MPiSVM(_PrivilegedSVM):
     """MSVM whose margins are corrected by a function M* of the privileged features (Eq. 7).
 
-    It takes MSVM's parameters, and:
-
-    gamma : float, default None
-        The penalty ½γ‖M*‖². Infinity drops the correction. None is 10 mean row sums of Q*.
-    sigma_star : float, default None
-        The privileged kernel's σ. None is σ times the ratio of the two spaces' mean squared
-        distances.
-    transfer : float from 0 to 1, default 0
-        The share of the kernel's squared distance that is measured between the rows' estimated
-        privileged features. 0 is the paper's model. Prediction still needs X alone.
+    Its penalty is ½γ‖M*‖². `fit` takes the privileged features, and prediction needs X alone.
     """
 
     def __init__(
@@ -126,10 +94,12 @@ class MPiSVM(_PrivilegedSVM):
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
 
+@documented
 class M2PiSVM(_PrivilegedSVM):
-    """Both at once (Eq. 10): M2SVM with a correcting function M*_t for each task.
+    """M2SVM whose margins are corrected by functions of the privileged features (Eq. 10).
 
-    Their penalty is ½γ Σ ρ_t‖M*_t‖². It takes the parameters of M2SVM and of MPiSVM.
+    Task t is classified by M₀ + V_t and corrected by M*_t, whose penalty is ½γ Σ ρ_t‖M*_t‖².
+    `fit` takes the privileged features, and prediction needs X alone.
     """
 
     def __init__(
