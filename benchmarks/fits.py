@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from benchmarks.measure import print_table
 from m2pi import MSVM, M2PiSVM
-from m2pi.kernels import mean_squared_distance, rbf
+from m2pi.kernels import RBF, mean_squared_distance
 from m2pi.preprocessing import principal_components
 from search.data.builtin.uci import load_isolet, load_sad
 
@@ -123,8 +123,8 @@ def whole_qp(data_dir: Path) -> None:
 
     start = time.perf_counter()
     same, one_hot = (task[:, None] == task) / model.rho, np.eye(10)[y]
-    q = cp.psd_wrap((1 + same) * rbf(x, x, model.sigma_) / model.beta)
-    q_star = cp.psd_wrap(same * rbf(x_star, x_star, model.sigma_star_) / model.gamma_)
+    q = cp.psd_wrap((1 + same) * RBF.matrix(x, x, model.sigma_) / model.beta)
+    q_star = cp.psd_wrap(same * RBF.matrix(x_star, x_star, model.sigma_star_) / model.gamma_)
     a, b = (cp.Variable(one_hot.shape, nonneg=True) for _ in range(2))
     d, u = one_hot - a, 1 - a - b - 8 * one_hot
     forms = sum(cp.quad_form(d[:, k], q) + cp.quad_form(u[:, k], q_star) for k in range(10))

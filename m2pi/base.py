@@ -1,4 +1,4 @@
-"""What the four estimators share: checking inputs, fitting through `train`, and predicting."""
+"""What the four estimators share: checking inputs, fitting through `Trainer`, and predicting."""
 
 import warnings
 from collections.abc import Mapping
@@ -64,9 +64,9 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         trainer = Trainer(sample, memory=int(self.cache_size * 2**20))
         self.sigma_ = self.sigma or 1.0 / trainer.spread
         setting = KernelSetting(self.sigma_, self._rho_by_task(), self.transfer, self.sigma_star)
-        kernel = trainer.kernel(setting)
-        self.sigma_star_ = kernel.sigma_star
-        self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, kernel)
+        parameters = trainer.kernel(setting)
+        self.sigma_star_ = parameters.sigma_star
+        self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, parameters)
         solver = choose_solver(self.solver, len(labels), sample.classes)
         solver_config = SolverConfig(solver, self.tol, self.max_iter or pass_limit(len(labels)))
 
@@ -126,8 +126,8 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         return tuple(float(self.rho[task]) for task in self.tasks_.tolist())
 
     def _check_parameters(self) -> None:
-        if self.solver not in SOLVERS:
-            raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
+        if self.solver not in (choices := ("auto", *SOLVERS)):
+            raise ValueError(f"solver must be one of {choices}, not {self.solver!r}")
         if not (isinstance(self.transfer, Real) and 0 <= self.transfer <= 1):
             raise ValueError(f"transfer must be a number from 0 to 1, not {self.transfer!r}")
         for name, given in self.get_params().items():

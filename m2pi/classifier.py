@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from m2pi.kernels import left_factor, rbf_in_place, right_factor
+from m2pi.kernels import KERNELS, RBF
 from m2pi.transfer import Transfer
 
 BATCH_ROWS = 256
@@ -26,28 +26,32 @@ class Classifier:
     sigma: float
     transfer: Transfer | None = None
     weight: float = 0.0
+    kernel: str = RBF.name  # a pickle or an archive that names none has this one
 
     def scores(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """The class scores F. A row of task -1 is scored by the shared classifier M₀."""
         if self.transfer is not None:
             features = self.transfer.mix(features, self.weight)
         scores = np.zeros((len(features), self.coef.shape[1]))
-        centre = self.support.mean(axis=0)
-        support = right_factor(self.support - centre)
+        kernel, centre = KERNELS[self.kernel], self.support.mean(axis=0)
+        support = kernel.right(self.support - centre)
         for task in np.unique(tasks):
             coef = self.coef * (1.0 + (self.tasks == task) / self.rho[self.tasks])[:, None]
             members = np.flatnonzero(tasks == task)
             for start in range(0, len(members), BATCH_ROWS):
                 rows = members[start : start + BATCH_ROWS]
-                factor = left_factor(features[rows] - centre)
+                left = kernel.left(features[rows] - centre)
                 for first in range(0, len(support), BATCH_SUPPORT):
                     part = slice(first, first + BATCH_SUPPORT)
-                    scores[rows] += rbf_in_place(factor @ support[part].T, self.sigma) @ coef[part]
+                    values = kernel.values(kernel.distances(left, support[part]), self.sigma)
+                    scores[rows] += values @ coef[part]
         return scores
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """The classifier as named arrays of numbers, for saving."""
+        """The classifier as named arrays, for saving."""
         values = asdict(self)
+        if self.kernel == RBF.name:
+            del values["kernel"]
         for name, value in (values.pop("transfer") or {}).items():
             values[f"transfer_{name}"] = value
         return {name: np.asarray(value) for name, value in values.items()}
@@ -66,4 +70,5 @@ class Classifier:
             float(arrays["sigma"]),
             transfer,
             weight,
+            str(arrays.get("kernel", RBF.name)),
         )

@@ -1,4 +1,6 @@
-"""The paper's RBF kernel, k(x, z) = exp(−σ‖x − z‖²) (Eq. 14), in NumPy alone."""
+"""What a kernel is, and the paper's RBF kernel (Eq. 14), in NumPy alone."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -6,44 +8,98 @@ import numpy as np
 LEAST_EXPONENT = -60.0
 
 
+class Kernel(ABC):
+    """k(x, z) = exp(−σ d(x, z)), for a distance d that depends on x − z alone and not on σ.
+
+    Points are centred and then put, once, in the form from which distances come quickest: `left`
+    for the rows of a kernel matrix, and `right` for its columns.
+    """
+
+    name: str  # its key in KERNELS
+
+    @abstractmethod
+    def spread(self, points: np.ndarray) -> float:
+        """The mean distance over all pairs, which is the scale of 1/σ. It is never 0."""
+
+    @abstractmethod
+    def distances(
+        self, left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """d between each row of `left` and each of `right`, in their precision."""
+
+    @abstractmethod
+    def from_centre(self, left: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """d between some rows of `left` and the origin."""
+
+    def left(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """The points as the first argument of `distances`."""
+        return centred.astype(dtype)
+
+    def right(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """The points as its second argument."""
+        return centred.astype(dtype)
+
+    def values(self, distances: np.ndarray, sigma: float) -> np.ndarray:
+        """Overwrite distances with their kernel values."""
+        distances *= -sigma
+        distances.clip(LEAST_EXPONENT, 0.0, out=distances)
+        return np.exp(distances, out=distances)
+
+    def diagonal(self, sigma: float) -> float:
+        """k(x, x), which is the same for every x."""
+        return float(self.values(np.zeros(1), sigma)[0])
+
+    def common_direction(self, left: np.ndarray, rows: np.ndarray, sigma: float) -> np.ndarray:
+        """v = k(x, c) / √k(c, c) at the centre c. The kernel less v vᵀ is positive semidefinite."""
+        distances = self.from_centre(left, rows).astype(np.float64)
+        return self.values(distances, sigma) / self.diagonal(sigma) ** 0.5
+
+    def operands(
+        self, points: np.ndarray, others: np.ndarray, dtype: type = np.float64
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`left` of the points and `right` of the others, both centred on the others' mean."""
+        centre = others.mean(axis=0) if len(others) else 0.0  # far from the origin, norms cancel
+        right = self.right(others - centre, dtype)
+        return self.left(points - centre, dtype), right
+
+    def matrix(self, points: np.ndarray, others: np.ndarray, sigma: float) -> np.ndarray:
+        """The kernel between two sets of points."""
+        return self.values(self.distances(*self.operands(points, others)), sigma)
+
+
+class RadialBasis(Kernel):
+    """d = ‖x − z‖², as one matrix product of rows [−2x, 1, ‖x‖²] and [z, ‖z‖², 1]."""
+
+    name = "rbf"
+
+    def spread(self, points: np.ndarray) -> float:
+        return mean_squared_distance(points)
+
+    def distances(
+        self, left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        return np.matmul(left, right.T, out=out)
+
+    def from_centre(self, left: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return left[rows, -1]
+
+    def left(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        factor: np.ndarray = np.ones((len(centred), centred.shape[1] + 2), dtype)
+        np.multiply(centred, -2.0, out=factor[:, :-2])
+        factor[:, -1] = np.einsum("ij,ij->i", centred, centred)
+        return factor
+
+    def right(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        factor: np.ndarray = np.ones((len(centred), centred.shape[1] + 2), dtype)
+        factor[:, :-2] = centred
+        factor[:, -2] = np.einsum("ij,ij->i", centred, centred)
+        return factor
+
+
+RBF = RadialBasis()
+KERNELS: dict[str, Kernel] = {RBF.name: RBF}  # settings and saved models name their kernel
+
+
 def mean_squared_distance(points: np.ndarray) -> float:
-    """The mean of ‖x − z‖² over all pairs, the scale of 1/σ. It is 1 if the points coincide."""
+    """The mean of ‖x − z‖² over all pairs. It is 1 if the points coincide."""
     return 2.0 * float(points.var(axis=0).sum()) or 1.0
-
-
-def distance_factors(
-    left: np.ndarray, right: np.ndarray, dtype: type = np.float64
-) -> tuple[np.ndarray, np.ndarray]:
-    """L and R such that L @ R.T holds the squared distances, for one matrix product."""
-    centre = right.mean(axis=0) if len(right) else 0.0  # far from the origin, the norms cancel
-    factor = right_factor(right - centre, dtype)
-    return left_factor(left - centre, dtype), factor
-
-
-def left_factor(points: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Rows of [−2x, 1, ‖x‖²]."""
-    factor: np.ndarray = np.ones((len(points), points.shape[1] + 2), dtype)
-    np.multiply(points, -2.0, out=factor[:, :-2])
-    factor[:, -1] = np.einsum("ij,ij->i", points, points)
-    return factor
-
-
-def right_factor(points: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Rows of [z, ‖z‖², 1]."""
-    factor: np.ndarray = np.ones((len(points), points.shape[1] + 2), dtype)
-    factor[:, :-2] = points
-    factor[:, -2] = np.einsum("ij,ij->i", points, points)
-    return factor
-
-
-def rbf_in_place(distances: np.ndarray, sigma: float) -> np.ndarray:
-    """Overwrite squared distances with their kernel values."""
-    distances *= -sigma
-    distances.clip(LEAST_EXPONENT, 0.0, out=distances)
-    return np.exp(distances, out=distances)
-
-
-def rbf(left: np.ndarray, right: np.ndarray, sigma: float) -> np.ndarray:
-    """The kernel between two sets of points."""
-    rows, columns = distance_factors(left, right)
-    return rbf_in_place(rows @ columns.T, sigma)

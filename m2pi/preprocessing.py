@@ -106,9 +106,21 @@ def _expand(values: np.ndarray, source: np.ndarray, category: np.ndarray) -> np.
 def principal_components(features: np.ndarray) -> np.ndarray:
     """The paper's privileged features: the leading components that hold 98% of the variance."""
     centred = features - features.mean(axis=0)
-    rows, columns = centred.shape
-    wide = columns > rows
-    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    variances, vectors, wide = _decompose(centred)
     variances, vectors = variances[::-1], vectors[:, ::-1]
     count = np.searchsorted(np.cumsum(variances), PCA_VARIANCE * variances.sum()) + 1
     return vectors[:, :count] * np.sqrt(variances[:count]) if wide else centred @ vectors[:, :count]
+
+
+def principal_directions(centred: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` leading directions, as orthonormal columns, with the first one last."""
+    variances, vectors, wide = _decompose(centred)
+    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[-count:]
+    return centred.T @ vectors[:, kept] / np.sqrt(variances[kept]) if wide else vectors[:, kept]
+
+
+def _decompose(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Rising squared singular values, their vectors, and whether those are the left ones."""
+    wide = centred.shape[1] > len(centred)
+    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    return variances, vectors, wide

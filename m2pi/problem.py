@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from m2pi.classifier import Classifier
-from m2pi.kernels import mean_squared_distance, rbf
+from m2pi.kernels import RBF, Kernel
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.gram import Gram
-from m2pi.solvers.loop import Outcome, SolverConfig, solve
+from m2pi.solvers.loop import SOLVERS, Outcome, SolverConfig, solve
 
 MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
 Q_SHARE, Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.5, 0.25, 0.125, 0.125  # of that budget
@@ -33,12 +33,13 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """σ, the privileged σ*, and each task's ρ_t. A model without tasks has no `rho`."""
+class KernelParameters:
+    """σ, the privileged σ*, each task's ρ_t, and the kernel. Without tasks there is no `rho`."""
 
     sigma: float
     sigma_star: float
     rho: np.ndarray | None
+    kernel: Kernel = RBF  # of both spaces
 
     @property
     def rho_in_q(self) -> np.ndarray:
@@ -73,11 +74,13 @@ class Problem:
         sample: Sample,
         dtype: type,
         *,
+        kernel: Kernel = RBF,
         memory: int = MEMORY,
         reuse: bool = False,
         held_out: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
         self.sample, self.dtype, self.memory, self.reuse = sample, dtype, memory, reuse
+        self.kernel = kernel
         self.order = np.lexsort((sample.labels, sample.tasks))
         self.tasks, self.labels = sample.tasks[self.order], sample.labels[self.order]
         self.features = sample.features[self.order]
@@ -96,7 +99,7 @@ class Problem:
 
     def path(
         self,
-        kernel: Kernel,
+        parameters: KernelParameters,
         betas: Sequence[float],
         gammas: Sequence[float],
         solver_config: SolverConfig,
@@ -106,16 +109,17 @@ class Problem:
         γ = ∞ comes first, so its solutions are exactly those of the model without privileged
         features. Each later γ starts from the first β of the γ before it.
         """
-        self.kernel = kernel
-        self.q.set_kernel(kernel.sigma, kernel.rho_in_q)
+        assert parameters.kernel is self.kernel
+        self.parameters = parameters
+        self.q.set_parameters(parameters.sigma, parameters.rho_in_q)
         if self.q_held_out is not None:
-            self.q_held_out.set_kernel(kernel.sigma, kernel.rho_in_q)
+            self.q_held_out.set_parameters(parameters.sigma, parameters.rho_in_q)
         if np.isfinite(gammas).any():
             assert self.sample.privileged is not None
             if self.q_star is None:
                 privileged = self.sample.privileged[self.order]
                 self.q_star = self._gram(privileged, shared=False, share=Q_STAR_SHARE)
-            self.q_star.set_kernel(kernel.sigma_star, kernel.rho_in_q_star)
+            self.q_star.set_parameters(parameters.sigma_star, parameters.rho_in_q_star)
 
         start = Dual(self.labels, self.sample.classes, self.q, max(betas), self.q_star)
         for gamma in sorted(gammas, reverse=True):
@@ -140,8 +144,9 @@ class Problem:
         """What prediction needs from a solution of the current path."""
         used = solution.coef.any(axis=0)
         coef = np.ascontiguousarray(solution.coef.T[used])
+        rho, sigma = self.parameters.rho_in_q, self.parameters.sigma
         return Classifier(
-            self.features[used], coef, self.tasks[used], self.kernel.rho_in_q, self.kernel.sigma
+            self.features[used], coef, self.tasks[used], rho, sigma, kernel=self.kernel.name
         )
 
     def _gram(
@@ -153,6 +158,7 @@ class Problem:
     ) -> Gram:
         memory = int(share * self.memory)
         return Gram(
+            self.kernel,
             points,
             self.tasks,
             shared=shared,
@@ -174,37 +180,42 @@ def kernel_bytes(rows: int, held_out: int, privileged: bool, itemsize: int) -> i
     return sum(min(int(share * MEMORY), 2 * rows * width * itemsize) for share, width in parts)
 
 
-def precision(solver_config: SolverConfig, kernel: Kernel, beta: float, spread: float) -> type:
+def precision(
+    solver_config: SolverConfig, parameters: KernelParameters, beta: float, spread: float
+) -> type:
     """Single precision, which is twice as fast, unless its rounding could show in the scores.
 
-    `beta` is the smallest that will be solved, and `spread` the mean squared distance.
+    `beta` is the smallest that will be solved, and `spread` the kernel's mean distance.
     """
     rough = (
-        solver_config.solver == "smo"
+        SOLVERS[solver_config.solver].single_precision
         and solver_config.tol >= 1e-3
-        and 1e-2 <= kernel.sigma * spread <= 1e2
+        and 1e-2 <= parameters.sigma * spread <= 1e2
     )
-    stiffness = (1.0 + 1.0 / kernel.rho_in_q.min()) / beta
+    stiffness = (1.0 + 1.0 / parameters.rho_in_q.min()) / beta
     return np.float32 if rough and 1e-4 <= stiffness <= 1e6 * solver_config.tol else np.float64
 
 
-def width_ratio(sample: Sample) -> float:
+def width_ratio(sample: Sample, kernel: Kernel) -> float:
     """σ* / σ by default: what gives both kernels the same width relative to their spaces."""
     if sample.privileged is None:
         return 1.0
     known = sample.privileged[~np.isnan(sample.privileged).any(axis=1)]
-    return mean_squared_distance(sample.features) / mean_squared_distance(known)
+    return kernel.spread(sample.features) / kernel.spread(known)
 
 
-def gamma_unit(sample: Sample, kernel: Kernel) -> float:
+def gamma_unit(sample: Sample, parameters: KernelParameters) -> float:
     """The mean row sum of Q*. Near 10 of these γ barely acts, and below 1 it swamps the margins."""
     assert sample.privileged is not None
     known = ~np.isnan(sample.privileged).any(axis=1)
-    total = 0.0
+    kernel, sigma = parameters.kernel, parameters.sigma_star
+    diagonal, total = kernel.diagonal(sigma), 0.0
     for task in np.unique(sample.tasks[known]):
         rows = np.flatnonzero(known & (sample.tasks == task))
         count = min(len(rows), max(2, UNIT_SAMPLE * len(rows) // known.sum()))
         points = sample.privileged[np.random.default_rng(0).choice(rows, count, replace=False)]
-        between = (rbf(points, points, kernel.sigma_star).sum() - count) / max(count**2 - count, 1)
-        total += len(rows) * (1 + (len(rows) - 1) * max(between, 0.0)) / kernel.rho_in_q_star[task]
+        off_diagonal = kernel.matrix(points, points, sigma).sum() - count * diagonal
+        between = max(off_diagonal / max(count**2 - count, 1), 0.0)
+        row_sum = diagonal + (len(rows) - 1) * between
+        total += len(rows) * row_sum / parameters.rho_in_q_star[task]
     return float(total / known.sum())

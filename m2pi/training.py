@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from m2pi.classifier import Classifier
-from m2pi.kernels import mean_squared_distance
-from m2pi.problem import MEMORY, Kernel, Problem, Sample, Solution, precision, width_ratio
+from m2pi.kernels import KERNELS, RBF
+from m2pi.problem import MEMORY, KernelParameters, Problem, Sample, Solution, precision, width_ratio
 from m2pi.solvers.loop import Outcome, SolverConfig
 from m2pi.transfer import Transfer
 
@@ -21,6 +21,7 @@ class KernelSetting:
     rho: tuple[float, ...] | None = None  # for each task, or None for a model without tasks
     transfer: float = 0.0  # the weight of h(x) in the distances
     sigma_star: float | None = None  # None gives both kernels the same relative width
+    kernel: str = RBF.name  # a key of KERNELS
 
     @property
     def representation(self) -> tuple[object, ...]:
@@ -51,16 +52,25 @@ class Trainer:
     ) -> None:
         self.sample, self.held_out, self.memory = sample, held_out, memory
         self._problems: dict[object, Problem] = {}
+        self._spreads: dict[str, float] = {}
+        self._width_ratios: dict[str, float] = {}
 
-    @cached_property
+    @property
     def spread(self) -> float:
         """The rows' mean squared distance, which transfer keeps."""
-        return mean_squared_distance(self.sample.features)
+        return self.spread_under(RBF.name)
 
-    def kernel(self, setting: KernelSetting) -> Kernel:
+    def spread_under(self, kernel: str) -> float:
+        """The rows' mean distance as that kernel measures it, which is the scale of its 1/σ."""
+        if kernel not in self._spreads:
+            self._spreads[kernel] = KERNELS[kernel].spread(self.sample.features)
+        return self._spreads[kernel]
+
+    def kernel(self, setting: KernelSetting) -> KernelParameters:
         """The setting's kernels on these rows."""
         rho = None if setting.rho is None else np.array(setting.rho)
-        return Kernel(setting.sigma, setting.sigma_star or setting.sigma * self._width_ratio, rho)
+        sigma_star = setting.sigma_star or setting.sigma * self._width_ratio(setting.kernel)
+        return KernelParameters(setting.sigma, sigma_star, rho, KERNELS[setting.kernel])
 
     def fit(self, setting: KernelSetting, beta: float, gamma: float, solver: SolverConfig) -> Fit:
         """Solve one setting from a cold start."""
@@ -83,9 +93,10 @@ class Trainer:
         for solution in problem.path(self.kernel(setting), betas, gammas, solver):
             yield solution, problem.held_out_scores(solution)
 
-    @cached_property
-    def _width_ratio(self) -> float:
-        return width_ratio(self.sample)
+    def _width_ratio(self, kernel: str) -> float:
+        if kernel not in self._width_ratios:
+            self._width_ratios[kernel] = width_ratio(self.sample, KERNELS[kernel])
+        return self._width_ratios[kernel]
 
     @cached_property
     def _transfer(self) -> Transfer:
@@ -98,13 +109,15 @@ class Trainer:
                 features = self._transfer.mix(features, setting.transfer)
             return features, np.zeros_like(tasks) if setting.rho is None else tasks
 
-        dtype = precision(solver, self.kernel(setting), beta, self.spread)
+        parameters = self.kernel(setting)
+        dtype = precision(solver, parameters, beta, self.spread_under(setting.kernel))
         if (key := (setting.representation, dtype)) not in self._problems:
             self._problems.clear()
             features, tasks = represent(self.sample.features, self.sample.tasks)
             self._problems[key] = Problem(
                 replace(self.sample, features=features, tasks=tasks),
                 dtype,
+                kernel=parameters.kernel,
                 memory=self.memory,
                 reuse=self.held_out is not None,
                 held_out=self.held_out and represent(*self.held_out),

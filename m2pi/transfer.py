@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from m2pi.kernels import LEAST_EXPONENT, distance_factors, mean_squared_distance
+from m2pi.kernels import LEAST_EXPONENT, RBF, mean_squared_distance
+from m2pi.preprocessing import principal_directions
 
 # A map holds no more than one direction and one group for this many rows, and no smaller group.
 # That is what keeps it from giving a row's privileged values back.
@@ -87,7 +88,7 @@ class Transfer:
         if rotated:  # a principal direction has a large variance partly by chance
             variances[:] = variances.mean()
 
-        targets = signal @ _directions(signal, MOST_RANK)
+        targets = signal @ principal_directions(signal, MOST_RANK)
         groups = _group(targets)
         means, target_means = _means(signal, groups), _means(targets, groups)
         within = signal - means[groups]
@@ -103,16 +104,8 @@ def _basis(centred: np.ndarray) -> tuple[np.ndarray, bool]:
     count = min(len(centred) // GROUP_ROWS, MOST_DIRECTIONS)
     varying = np.flatnonzero(np.ptp(centred, axis=0))
     if len(varying) > count:
-        return _directions(centred, count), True
+        return principal_directions(centred, count), True
     return (np.arange(centred.shape[1])[:, None] == varying).astype(np.float64), False
-
-
-def _directions(centred: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` principal directions, as orthonormal columns."""
-    wide = centred.shape[1] > len(centred)
-    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[-count:]
-    return centred.T @ vectors[:, kept] / np.sqrt(variances[kept]) if wide else vectors[:, kept]
 
 
 def _explain(points: np.ndarray, privileged: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -125,7 +118,7 @@ def _explain(points: np.ndarray, privileged: np.ndarray) -> tuple[np.ndarray, np
     if not privileged.size or not points.size:
         return None
     standard = (privileged - privileged.mean(axis=0)) / privileged.std(axis=0)
-    components = standard @ _directions(standard, MOST_DIRECTIONS)
+    components = standard @ principal_directions(standard, MOST_DIRECTIONS)
     norms = np.einsum("ij,ij->j", components, components)
     products = components.T @ points
     explained, total = (products**2).sum(axis=1) / norms, (points**2).sum()
@@ -153,8 +146,7 @@ def _group(points: np.ndarray) -> np.ndarray:
     """Each row's group, by k-means in which a group that is too small is dissolved."""
     centres = points[: len(points) // GROUP_ROWS]
     for _ in range(GROUPING_ROUNDS):
-        left, right = distance_factors(points, centres)
-        distances = left @ right.T
+        distances = RBF.distances(*RBF.operands(points, centres))  # squared Euclidean ones
         large = np.flatnonzero(np.bincount(distances.argmin(axis=1)) >= GROUP_ROWS)
         groups = distances[:, large].argmin(axis=1)
         centres = _means(points, groups)

@@ -3,10 +3,9 @@
 import warnings
 from contextlib import suppress
 
-import cvxpy as cp
 import numpy as np
-import scipy.sparse as sparse
 
+from m2pi.solvers.contract import Step
 from m2pi.solvers.working_set import Subproblem
 
 ZERO = 1e-7  # an interior-point method never quite reaches a bound; this share of a step is none
@@ -16,8 +15,17 @@ REACH = 1e3
 SETTINGS = {"direct_solve_method": "faer", "max_threads": 1, "iterative_refinement_enable": False}
 
 
+def clarabel_step(sub: Subproblem, reduction: float, max_passes: int) -> Step | None:
+    """The optimum, which meets any `reduction` and takes no passes."""
+    values = solve_clarabel(sub)
+    return None if values is None else Step(values, 0)
+
+
 def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     """The entries' optimal values, or None if Clarabel has no answer."""
+    import cvxpy as cp  # it takes a second, which a fit by SMO should not pay
+    import scipy.sparse as sparse
+
     # Each variable is scaled so that the quadratic form has a unit diagonal and steps are near 1.
     blocks = [sub.block(k) for k in np.unique(sub.classes)]
     unit = np.concatenate([np.diag(block) for block in blocks]) ** -0.5

@@ -114,7 +114,7 @@ class Dual:
         scale_a = max(norm, 0.0) + SLACK_SHARE * slack / max(self.beta, 1.0) + floor
         if self.q_star is None or np.isinf(self.gamma):
             return Gap(gap_a / scale_a, scale_a, scale_a)
-        scale_b = max(scale_a, CORRECTION_SCALE * self.gamma / self.q_star.own_weight.max())
+        scale_b = max(scale_a, CORRECTION_SCALE * self.gamma / self.q_star.largest_diagonal)
         gap_b = self._row_gaps(self.rows, 0.0)[0]
         return Gap(gap_a / scale_a + gap_b / scale_b, scale_a, scale_b)
 

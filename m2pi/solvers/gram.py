@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from m2pi.kernels import distance_factors, rbf_in_place
+from m2pi.kernels import Kernel
 from m2pi.solvers.jit import njit
 
 PRODUCT_ROWS = 128  # rows that stay in the cache while each class uses them
@@ -23,6 +23,7 @@ class Gram:
 
     def __init__(
         self,
+        kernel: Kernel,
         points: np.ndarray,
         tasks: np.ndarray,
         *,
@@ -34,11 +35,11 @@ class Gram:
     ) -> None:
         self.square = columns is None
         others, other_tasks = columns or (points, tasks)
-        self.tasks, self.shared = tasks, shared
+        self.kernel, self.tasks, self.shared = kernel, tasks, shared
         self.known = ~np.isnan(points[:, :1]).any(axis=1)
         if not self.known.all():
             points = others = np.where(self.known[:, None], points, points[self.known][:1])
-        self.left, self.right = distance_factors(points, others, dtype)
+        self.left, self.right = kernel.operands(points, others, dtype)
 
         self.own_first = np.searchsorted(other_tasks, tasks, "left")
         self.own_last = np.searchsorted(other_tasks, tasks, "right")
@@ -55,19 +56,20 @@ class Gram:
         if reuse and not cheap and capacity >= 2 * len(points):
             self.distances = self._all_distances(width)
         self.values: np.ndarray = np.empty((min(max(capacity, 2), len(points)), width), dtype)
-        self.set_kernel(1.0, np.ones(tasks.max() + 1))
+        self.set_parameters(1.0, np.ones(tasks.max() + 1))
 
-    def set_kernel(self, sigma: float, rho: np.ndarray) -> None:
-        """Forget the rows of the last kernel, but keep the buffer, whose pages are now mapped."""
+    def set_parameters(self, sigma: float, rho: np.ndarray) -> None:
+        """Forget the rows of the last σ and ρ, but keep the buffer, whose pages are now mapped."""
         self.sigma, self.own_weight = sigma, self.shared + 1.0 / rho[self.tasks]
+        self.largest_diagonal = self.own_weight.max() * self.kernel.diagonal(sigma)
         self.slot = np.full(len(self.tasks), -1)  # where each row is kept
         self.holder = np.full(len(self.values), -1)  # which row each slot keeps
         self.used = np.zeros(len(self.values), np.int64)  # when each slot was last asked for
         self.clock = 0
 
-    def against_centre(self, rows: np.ndarray) -> np.ndarray:
-        """v = k(x, the points' mean). The kernel less v vᵀ is still positive semidefinite."""
-        return rbf_in_place(self.left[rows, -1].astype(np.float64), self.sigma)
+    def common_direction(self, rows: np.ndarray) -> np.ndarray:
+        """v at these rows, such that the kernel less v vᵀ is still positive semidefinite."""
+        return self.kernel.common_direction(self.left, rows, self.sigma)
 
     def load(self, rows: np.ndarray) -> None:
         """Make `values[slot[rows]]` valid. `rows` are distinct, sorted, and fit in the buffer."""
@@ -102,7 +104,7 @@ class Gram:
     def _all_distances(self, width: int) -> np.ndarray:
         """Computes half of a symmetric matrix, and mirrors it."""
         if not self.square:
-            return self.left @ self.right.T
+            return self.kernel.distances(self.left, self.right)
         distances = np.empty((len(self.left), width), self.left.dtype)
         for first, last in set(zip(self.first[self.known], self.last[self.known], strict=True)):
             left, right, block = (
@@ -112,14 +114,14 @@ class Gram:
             )
             for start in range(0, last - first, 4 * FILL_ROWS):
                 stop = min(start + 4 * FILL_ROWS, last - first)
-                np.matmul(left[start:stop], right[:stop].T, out=block[start:stop, :stop])
+                self.kernel.distances(left[start:stop], right[:stop], block[start:stop, :stop])
                 block[:start, start:stop] = block[start:stop, :start].T
             np.fill_diagonal(block, 0.0)
         return distances
 
-    def _squared_distances(self, rows: np.ndarray) -> np.ndarray:
+    def _row_distances(self, rows: np.ndarray) -> np.ndarray:
         first, last = self.first[rows[0]], self.last[rows[0]]
-        distances = self.left[rows] @ self.right[first:last].T
+        distances = self.kernel.distances(self.left[rows], self.right[first:last])
         if self.square:
             distances[np.arange(len(rows)), rows - first] = 0.0  # a large σ magnifies rounding
         return distances
@@ -127,10 +129,10 @@ class Gram:
     def _fill(self, rows: np.ndarray) -> None:
         first, last = self.first[rows[0]], self.last[rows[0]]
         if self.distances is None:
-            block = self._squared_distances(rows)
+            block = self._row_distances(rows)
         else:
             block = self.distances[rows, : last - first]
-        rbf_in_place(block, self.sigma)
+        self.kernel.values(block, self.sigma)
         if not self.known.all():
             block *= self.known[first:last]
         own_first, own_last = self.own_first[rows] - first, self.own_last[rows] - first

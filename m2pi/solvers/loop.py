@@ -4,26 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from m2pi.solvers.clarabel import clarabel_step
+from m2pi.solvers.contract import Solver
 from m2pi.solvers.dual import Dual
-from m2pi.solvers.smo import solve_smo
+from m2pi.solvers.smo import smo_step
 from m2pi.solvers.working_set import gather
 
-SOLVERS = ("auto", "clarabel", "smo")
 CLARABEL_ROWS = 500  # `auto` is Clarabel up to this many rows,
 CLARABEL_ENTRIES = 5000  # and this many rows × classes
 
-MAX_ROUNDS = 2000
-MAX_CLARABEL_ROUNDS = 30
-ROUND_PASSES = 600  # SMO passes before the working set is chosen afresh
+ROUND_PASSES = 600  # passes before the working set is chosen afresh
 REDUCTION = 0.05  # the most that one round tries to shrink its gap by
-ROUGH_TOL = 1e-3  # how far SMO goes to find Clarabel's working set
+ROUGH_TOL = 1e-3  # how far a warm start goes, to find the working set
 CLARABEL_ROOM = 2**23  # the most entries of the blocks that Clarabel is given
 CLARABEL_BYTES = 200  # what cvxpy and Clarabel need for each of them
+
+SMO = Solver("smo", smo_step, max_rounds=2000, single_precision=True)
+CLARABEL = Solver(
+    "clarabel", clarabel_step, max_rounds=30, min_rounds=1, room=CLARABEL_ROOM, warm_start=SMO
+)
+SOLVERS = {solver.name: solver for solver in (CLARABEL, SMO)}
 
 
 @dataclass(frozen=True)
 class SolverConfig:
-    """How a fit is solved. `solver` is "clarabel" or "smo"."""
+    """How a fit is solved. `solver` is a key of SOLVERS."""
 
     solver: str
     tol: float
@@ -58,52 +63,49 @@ def pass_limit(rows: int) -> int:
 
 def solve(dual: Dual, solver_config: SolverConfig, buffer: np.ndarray) -> Outcome:
     """Move `dual` to its optimum. `buffer` holds the blocks, and so bounds the working set."""
-    if solver_config.solver == "smo":
-        gap, passes, _ = _descend(dual, "smo", solver_config.tol, solver_config.max_passes, buffer)
-        solver = "smo"
-    else:
-        rough = min(ROUGH_TOL, solver_config.tol)
-        _, passes, _ = _descend(dual, "smo", rough, solver_config.max_passes // 5, buffer)
-        gap, _, solver = _descend(dual, "clarabel", solver_config.tol, 1, buffer[:CLARABEL_ROOM])
-    if gap <= solver_config.tol:
-        return Outcome(gap, passes, "", solver)
-    return Outcome(
-        gap,
-        passes,
-        f"{solver or solver_config.solver} reached its cap on work with a relative duality gap of "
-        f"{gap:.2g}, above the tolerance {solver_config.tol:g}; β, γ or σ may be too small, or the "
-        "columns may differ greatly in scale",
-        solver,
-    )
+    solver, tol = SOLVERS[solver_config.solver], solver_config.tol
+    max_passes, passes, fallback = solver_config.max_passes, 0, ""
+    if solver.warm_start is not None:
+        rough = _descend(dual, solver.warm_start, min(ROUGH_TOL, tol), max_passes // 5, buffer)
+        passes, fallback = rough.passes, solver.warm_start.name
+    descent = _descend(dual, solver, tol, max_passes, buffer)
+
+    answered = solver.name
+    if descent.rounds < solver.min_rounds:
+        answered = fallback if descent.gave_up else ""
+    failure = ""
+    if not descent.gap <= tol:
+        failure = (
+            f"{answered or solver.name} reached its cap on work with a relative duality gap of "
+            f"{descent.gap:.2g}, above the tolerance {tol:g}; β, γ or σ may be too small, or the "
+            "columns may differ greatly in scale"
+        )
+    return Outcome(descent.gap, passes + descent.passes, failure, answered)
+
+
+@dataclass(frozen=True)
+class _Descent:
+    gap: float
+    passes: int
+    rounds: int  # those that the solver answered
+    gave_up: bool
 
 
 def _descend(
-    dual: Dual, solver: str, tol: float, max_passes: int, buffer: np.ndarray
-) -> tuple[float, int, str]:
-    """Measure the gap, choose a working set, solve it; repeat.
-
-    Returns the gap, SMO's passes, and the solver whose answer stands.
-    """
-    gap, passes, answered = dual.measure(tol), 0, ""
-    for rounds in range(MAX_ROUNDS if solver == "smo" else MAX_CLARABEL_ROUNDS):
-        # Clarabel always has the last word, even where SMO's start is within the tolerance.
-        if (gap.relative <= tol and (solver == "smo" or rounds)) or passes >= max_passes:
+    dual: Dual, solver: Solver, tol: float, max_passes: int, buffer: np.ndarray
+) -> _Descent:
+    """Measure the gap, choose a working set, solve it; repeat."""
+    gap, passes, rounds = dual.measure(tol), 0, 0
+    while rounds < solver.max_rounds and passes < max_passes:
+        if gap.relative <= tol and rounds >= solver.min_rounds:
             break
-        sub = gather(dual, gap, buffer, rounds)
+        sub = gather(dual, gap, buffer[: solver.room], rounds)
         if not len(sub.values):
             break
-        if solver == "smo":
-            reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5)
-            values, taken = solve_smo(sub, reduction, min(ROUND_PASSES, max_passes - passes))
-            passes += taken
-        else:
-            from m2pi.solvers.clarabel import solve_clarabel  # cvxpy takes a second to import
-
-            answer = solve_clarabel(sub)
-            if answer is None:
-                answered = answered or "smo"
-                break
-            values = answer
-        dual.move(sub.classes, sub.columns, values)
-        gap, answered = dual.measure(tol), solver
-    return gap.relative, passes, answered
+        reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5) if gap.relative else 0.5
+        step = solver.step(sub, reduction, min(ROUND_PASSES, max_passes - passes))
+        if step is None:
+            return _Descent(gap.relative, passes, rounds, gave_up=True)
+        dual.move(sub.classes, sub.columns, step.values)
+        gap, passes, rounds = dual.measure(tol), passes + step.passes, rounds + 1
+    return _Descent(gap.relative, passes, rounds, gave_up=False)

@@ -2,16 +2,17 @@
 
 import numpy as np
 
+from m2pi.solvers.contract import Step
 from m2pi.solvers.jit import njit
 from m2pi.solvers.working_set import Subproblem, line_starts
 
 SKIP = 1.2  # a step that gains less than this many times the last pass's mean is put off
 MOMENTUM_PASSES = 3  # passes between extrapolations; with fewer, the random order's noise builds up
-PLAIN_PASSES = 9  # before any relief; with it from the start, a cold fit takes twice the rounds
-MOST_RELIEF = 0.999
+PLAIN_PASSES = 9  # before any multipliers; sooner, they double a cold fit's rounds
+MOST_RELAXATION = 0.999  # the largest share of v vᵀ that is left to the multipliers
 
 
-def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.ndarray, int]:
+def smo_step(sub: Subproblem, reduction: float, max_passes: int) -> Step:
     """The entries' values once their gap has shrunk by `reduction`, and the passes taken.
 
     Two devices cut the passes that a small σ or β needs. docs/solver.md explains them.
@@ -19,8 +20,9 @@ def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.nd
     Momentum: every few passes the point is pushed further along its recent course. That costs no
     kernel product, since the gradient is linear. The next pass returns each row to its simplex.
 
-    Relief: at small σ most of the curvature comes from one direction, v = `row_common`. Steps
-    feel only a part of it at once, and the rest through a `lag` that fades with each pass.
+    The method of multipliers: at small σ most of the curvature is a rank-one part v vᵀ, with
+    v = `row_common`. Steps feel only 1 − `relaxation` of it at once. The rest reaches them through
+    each class's multiplier, whose `lag` behind ⟨v, Δ⟩ fades with each pass.
     """
     values, gradient = sub.values.copy(), sub.gradient.astype(sub.blocks.dtype)
     passes = _descend(
@@ -39,7 +41,7 @@ def solve_smo(sub: Subproblem, reduction: float, max_passes: int) -> tuple[np.nd
     # Rounding would leave a row that has returned to a vertex just off it, as a support vector.
     used = values > 0.0
     values[used & (np.bincount(sub.row_of, used) == 1)[sub.row_of]] = 1.0
-    return values, passes
+    return Step(values, passes)
 
 
 @njit(nogil=True, error_model="numpy")
@@ -65,10 +67,10 @@ def _descend(
     order, step, lag = np.arange(rows), np.empty(len(class_starts)), np.zeros(len(class_starts))
     last_values, last_gradient, last_lag = values.copy(), gradient.copy(), lag.copy()
     target = reduction * _gap(values, gradient, row_entries, row_starts, row_weights)
-    least_gain, relief, streak, passes = 0.0, 0.0, 0, 0
+    least_gain, relaxation, streak, passes = 0.0, 0.0, 0, 0
     while passes < max_passes:
         if passes == PLAIN_PASSES:
-            relief = _relieve(reach, row_common)
+            relaxation = _relax(reach, row_common)
         passes += 1
         _shuffle(order, passes)
         gains, movers, best = 0.0, 0, 0.0
@@ -88,7 +90,7 @@ def _descend(
                     entry = row_entries[first + j]
                     k = classes[entry]
                     values[entry] += step[j]
-                    lag[k] += relief * row_common[row] * step[j]
+                    lag[k] += relaxation * row_common[row] * step[j]
                     _axpy(
                         step[j],
                         blocks,
@@ -107,21 +109,21 @@ def _descend(
             _push(gradient, last_gradient, momentum)
             _push(lag, last_lag, momentum)
         for k in range(len(lag)):
-            lag[k] *= relief
+            lag[k] *= relaxation
     return passes
 
 
 @njit(error_model="numpy")
-def _relieve(reach: np.ndarray, common: np.ndarray) -> float:
+def _relax(reach: np.ndarray, common: np.ndarray) -> float:
     """Take so much of v² out of each curvature that, on average, what is left matches the rest."""
     share, count = 0.0, 0
     for row in range(len(reach)):
         share += common[row] ** 2 * reach[row]
         count += common[row] > 0.0
-    relief = min(2.0 - count / share, MOST_RELIEF) if 2.0 * share > count else 0.0
+    relaxation = min(2.0 - count / share, MOST_RELAXATION) if 2.0 * share > count else 0.0
     for row in range(len(reach)):
-        reach[row] /= 1.0 - relief * common[row] ** 2 * reach[row]
-    return relief
+        reach[row] /= 1.0 - relaxation * common[row] ** 2 * reach[row]
+    return relaxation
 
 
 @njit(inline="always", error_model="numpy")

@@ -86,7 +86,7 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
         row_entries,
         row_starts,
         np.where(rows < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b),
-        (rows < dual.rows) * dual.q.against_centre(rows % dual.rows) / np.sqrt(dual.beta),
+        (rows < dual.rows) * dual.q.common_direction(rows % dual.rows) / np.sqrt(dual.beta),
     )
 
 
@@ -137,10 +137,10 @@ def _choose(
     classes, rows = len(alpha), len(labels)
     places = np.full((2, classes), max(len(candidates) // classes, 32))  # for A, and for B
     for k in range(classes):
-        held = 0
+        support_vectors = 0
         for i in range(rows):
-            held += alpha[k, i] > 0.0 and alpha[labels[i], i] < 1.0
-        places[0, k] = max(places[0, k], held)
+            support_vectors += alpha[k, i] > 0.0 and alpha[labels[i], i] < 1.0
+        places[0, k] = max(places[0, k], support_vectors)
 
     chosen, sizes = np.zeros(alpha.shape, np.bool_), np.zeros(classes, np.int64)
     for i in candidates:

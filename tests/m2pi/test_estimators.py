@@ -1,5 +1,6 @@
 """The estimators as scikit-learn classifiers, and the inputs that have broken other SVMs."""
 
+import pickle
 import tracemalloc
 import warnings
 
@@ -177,6 +178,14 @@ def test_read_only_arrays_fit_and_predict():
     for array in model.classifier_.to_arrays().values():
         array.flags.writeable = False
     assert (model.predict(arrays[0]) == before).all()
+
+
+def test_an_estimator_pickled_with_no_name_for_its_kernel_predicts():
+    model = fit(transfer=0.5)
+    expected = model.decision_function(TABLE)
+    del vars(model.classifier_)["kernel"]
+    loaded = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(loaded.decision_function(TABLE), expected)
 
 
 @pytest.mark.parametrize("table", [TABLE.iloc[:, ::-1], TABLE.assign(e=1), TABLE.drop(columns="a")])

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from m2pi.preprocessing import Preprocessor, principal_components
+from m2pi.preprocessing import Preprocessor, principal_components, principal_directions
 
 NAN = np.nan
 
@@ -30,3 +30,11 @@ def test_principal_components_agree_with_scikit_learns(shape):
     ours, theirs = principal_components(features), PCA(0.98).fit_transform(features)
     assert ours.shape == theirs.shape
     np.testing.assert_allclose(pdist(ours), pdist(theirs))
+
+
+@pytest.mark.parametrize("shape", [(80, 20), (20, 80)])
+def test_principal_directions_agree_with_scikit_learns(shape):
+    features = np.random.default_rng(0).normal(size=shape) * 0.8 ** np.arange(shape[1])
+    ours = principal_directions(features - features.mean(axis=0), 5)
+    theirs = PCA(5, svd_solver="full").fit(features).components_
+    np.testing.assert_allclose(np.abs(theirs @ ours[:, ::-1]), np.eye(5), atol=1e-9)

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from m2pi.kernels import mean_squared_distance
-from m2pi.problem import Kernel, Problem, Sample, gamma_unit, precision
+from m2pi.kernels import RBF, mean_squared_distance
+from m2pi.problem import KernelParameters, Problem, Sample, gamma_unit, precision
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SolverConfig, solve
 from m2pi.training import KernelSetting, Trainer
 
-KERNEL = Kernel(0.2, 0.3, np.array([0.5, 2.0, 5.0]))
+KERNEL = KernelParameters(0.2, 0.3, np.array([0.5, 2.0, 5.0]))
 TIGHT = SolverConfig("smo", 1e-8, 100_000)
 
 
@@ -48,10 +48,10 @@ def dense(points, tasks, sigma, shared):
 def test_the_answer_is_feasible_and_closes_the_gap(rows, classes, seed, beta, gamma, solver):
     sample = make(rows, classes, seed)
     options = {"dtype": np.float64, "memory": 2**20, "reuse": False}
-    q = Gram(sample.features, sample.tasks, shared=True, **options)
-    q_star = Gram(sample.privileged, sample.tasks, shared=False, **options)
-    q.set_kernel(KERNEL.sigma, KERNEL.rho)
-    q_star.set_kernel(KERNEL.sigma_star, KERNEL.rho)
+    q = Gram(RBF, sample.features, sample.tasks, shared=True, **options)
+    q_star = Gram(RBF, sample.privileged, sample.tasks, shared=False, **options)
+    q.set_parameters(KERNEL.sigma, KERNEL.rho)
+    q_star.set_parameters(KERNEL.sigma_star, KERNEL.rho)
     dual = Dual(sample.labels, classes, q, beta, q_star)
     dual.set_gamma(gamma)
     assert solve(dual, SolverConfig(solver, 1e-7, 100_000), np.empty(10**5)).failure == ""
@@ -93,7 +93,7 @@ def test_a_warm_path_reaches_the_cold_solutions_and_scores_held_out_rows():
     held_out = other.features, other.tasks[::-1]
     problem = Problem(sample, np.float64, reuse=True, held_out=held_out)
     list(
-        problem.path(Kernel(3.0, 3.0, np.ones(3)), [1.0], [9.0], TIGHT)
+        problem.path(KernelParameters(3.0, 3.0, np.ones(3)), [1.0], [9.0], TIGHT)
     )  # leaves stale rows behind
     path = list(problem.path(KERNEL, [0.05, 2.0, 0.3], [30.0, np.inf, 200.0], TIGHT))
     assert len({(point.beta, point.gamma) for point in path}) == 9
