@@ -58,8 +58,8 @@ def own(sample, other):
     return (sample.tasks[:, None] == other.tasks) / RHO[other.tasks]
 
 
-def q_star(sample):
-    return own(sample, sample) * laplacian(sample.privileged, sample.privileged, SETTING.sigma_star)
+def q_star(sample, sigma=SETTING.sigma_star):
+    return own(sample, sample) * laplacian(sample.privileged, sample.privileged, sigma)
 
 
 def whole_dual(sample, new):
@@ -102,14 +102,18 @@ def test_a_path_follows_a_change_of_kernel(columns):
     np.testing.assert_allclose(scores, whole_dual(sample, new)[1], atol=5e-4)
 
 
-def test_the_default_sigma_star_and_the_unit_of_gamma_follow_the_kernel():
+def test_the_default_sigma_star_follows_the_kernel():
     sample = make(40)
-    trainer = Trainer(sample)
     spreads = [cdist(x, x, "cityblock").mean() for x in (sample.features, sample.privileged)]
-    default = trainer.kernel(replace(SETTING, sigma_star=None))
+    default = Trainer(sample).kernel(replace(SETTING, sigma_star=None))
     assert default.sigma_star == pytest.approx(SETTING.sigma * spreads[0] / spreads[1])
-    unit = gamma_unit(sample, trainer.kernel(SETTING))
-    assert unit == pytest.approx(q_star(sample).sum(axis=1).mean())
+
+
+@pytest.mark.parametrize(("rows", "sigma", "tolerance"), [(40, 0.4, 1e-9), (2000, 300.0, 0.05)])
+def test_the_unit_of_gamma_follows_the_kernel_and_its_diagonal(rows, sigma, tolerance):
+    sample = make(rows)
+    unit = gamma_unit(sample, Trainer(sample).kernel(replace(SETTING, sigma_star=sigma)))
+    assert unit == pytest.approx(q_star(sample, sigma).sum(axis=1).mean(), rel=tolerance)
 
 
 @pytest.mark.parametrize("kernel", [RBF, Laplacian()], ids=lambda kernel: kernel.name)
