@@ -24,6 +24,16 @@ class Pair:
     tasks: np.ndarray | None = None
     taught: np.ndarray | None = None
 
+    def test_table(self, rows: np.ndarray) -> pd.DataFrame:
+        """Columns x0, x1 and so on, the label y and, if there are tasks, `task`."""
+        table = pd.DataFrame(self.features[rows]).add_prefix("x").assign(y=self.labels[rows])
+        return table if self.tasks is None else table.assign(task=self.tasks[rows])
+
+    def training_table(self, rows: np.ndarray) -> pd.DataFrame:
+        """The same with the labels that are taught, and the privileged star0, star1 and so on."""
+        table = self.test_table(rows).join(pd.DataFrame(self.privileged[rows]).add_prefix("star"))
+        return table if self.taught is None else table.assign(y=self.taught[rows])
+
 
 def load_pairs(data_dir: Path, seed: int) -> list[Pair]:
     """Every pair. `seed` draws the noise, the masks and the wrong labels."""
