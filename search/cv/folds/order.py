@@ -11,7 +11,6 @@ from search.cv.folds.deal import members_of, stratify
 PAIRS = 1000  # of neighbours, at most
 STRANGERS = 48  # rows that each neighbour is compared with
 STRONG, WEAK = 0.7, 0.25  # likeness
-STANDARD_ERRORS = 3.5
 NEAR_LAGS, FAR_LAGS = (2, 3), (24, 32)
 FEWEST_STEPS = 8  # in one direction, before a column counts as sorted
 MOST_KEYS = 20
@@ -56,9 +55,8 @@ def _are_runs(points: np.ndarray, strata: np.ndarray, within: np.ndarray) -> boo
 
     It counts only if it has the shape of repeated measures: it lasts a few rows, and then it ends.
     """
-    pairs = min(len(within) - len(np.unique(within)), PAIRS)
     likeness = _likeness(points, strata, within, 1)
-    if likeness < WEAK or likeness * np.sqrt(pairs) < STANDARD_ERRORS:
+    if likeness < WEAK:
         return False
     if likeness >= STRONG:
         return True
@@ -73,7 +71,7 @@ def _likeness(points: np.ndarray, strata: np.ndarray, within: np.ndarray, lag: i
     """The mean of −log u − 1 over pairs of rows that lie `lag` apart `within` one part.
 
     u is the share of the second row's class and task that lies nearer to the first. Between
-    independent rows u is uniform, whatever their distribution, so −log u has mean and variance 1.
+    independent rows u is uniform, whatever their distribution, so −log u has the mean 1.
     """
     random = np.random.default_rng(0)
     order = np.argsort(within, kind="stable")
