@@ -30,7 +30,9 @@ class Preprocessor:
     leeway: np.ndarray  # a value that lies further than this outside its range is wild
 
     @classmethod
-    def fit(cls, values: np.ndarray, is_text: np.ndarray, standardise: bool) -> Self:
+    def fit(
+        cls, values: np.ndarray, is_text: np.ndarray, standardise: bool, bounded: bool = True
+    ) -> Self:
         """Learn from `values`. A column that is constant or empty there makes no feature."""
         varies = varying(values)
         pairs = [(column, -1) for column in np.flatnonzero(varies & ~is_text)]
@@ -48,7 +50,7 @@ class Preprocessor:
         features[empty] = 0.0
         spread = np.sqrt(np.einsum("ij,ij->j", features, features) / known)
         scale = np.where(standardise & (category < 0), spread, 1.0)
-        leeway = np.where(category < 0, LEEWAY * spread, np.inf)
+        leeway = np.where(bounded & (category < 0), LEEWAY * spread, np.inf)
         return cls(source, category, mean, scale, least, most, leeway)
 
     def transform(self, values: np.ndarray) -> np.ndarray:

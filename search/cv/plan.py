@@ -72,6 +72,7 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         privileged_is_text=is_text(dataset.privileged_columns),
         pca=dataset.pca and privileged,
         standardise=options.scale == "standard",
+        bounded=not dataset.paper_protocol,
         shuffle_seed=options.seed if options.shuffle_privileged else None,
         fold_of_row=folds.of_row,
     )

@@ -20,6 +20,7 @@ class TrainingData:
     privileged_is_text: np.ndarray
     pca: bool
     standardise: bool
+    bounded: bool  # wild values count as the end of the training range
     shuffle_seed: int | None  # set for the control that shuffles the privileged rows
     fold_of_row: np.ndarray
 
@@ -36,7 +37,9 @@ class Prepared:
 def prepare(training_data: TrainingData, rows: np.ndarray | slice) -> Prepared:
     """The sample has no privileged features if none of `rows` has any that vary."""
     values, tasks = training_data.features[rows], training_data.tasks[rows]
-    preprocessor = Preprocessor.fit(values, training_data.is_text, training_data.standardise)
+    preprocessor = Preprocessor.fit(
+        values, training_data.is_text, training_data.standardise, training_data.bounded
+    )
     features = preprocessor.transform(values)
     classes, labels = np.unique(training_data.labels[rows], return_inverse=True)
 

@@ -36,7 +36,7 @@ class Dataset:
     pca: bool = False  # the privileged features are the principal components of the features
     groups: np.ndarray | None = None  # (rows,), indices; a group stays on one side of every fold
     times: np.ndarray | None = None  # (rows,), numbers that put the rows in order
-    random_folds: bool = False  # its protocol shuffles the rows, whatever their order shows
+    paper_protocol: bool = False  # as in the paper, its folds are random and no value is bounded
     test: Rows | None = None
     summary: tuple[str, ...] = ()  # lines that tell the user how the data was understood
 

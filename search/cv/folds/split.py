@@ -99,7 +99,7 @@ def _reason_for_runs(dataset: Dataset, groups: np.ndarray, split: str) -> str:
         return "--split runs was given" if split == "runs" else ""
     if dataset.times is not None:
         return "The rows are ordered by --time"
-    if dataset.groups is not None or dataset.random_folds:
+    if dataset.groups is not None or dataset.paper_protocol:
         return ""
     rows, once = dataset.train, np.unique(groups, return_index=True)[1]
     found = comes_in_runs(

@@ -46,7 +46,7 @@ def load_isolet(data_dir: Path) -> Dataset:
         task_column="task",
         tasks=tuple(f"isolet{number}" for number in range(1, 6)),
         pca=True,
-        random_folds=True,
+        paper_protocol=True,
         summary=(
             "ISOLET, by Ron Cole and Mark Fanty (UCI, doi:10.24432/C51G69, CC BY 4.0).",
             f"{len(labels):,} rows; {features.shape[1]} features; 26 classes.",
@@ -73,7 +73,7 @@ def load_sad(data_dir: Path) -> Dataset:
         task_column="task",
         tasks=("men", "women"),
         pca=True,
-        random_folds=True,
+        paper_protocol=True,
         summary=(
             "Spoken Arabic Digit, by Mouldi Bedda and Nacereddine Hammami "
             "(UCI, doi:10.24432/C52C9Q, CC BY 4.0).",

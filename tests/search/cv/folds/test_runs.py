@@ -103,10 +103,12 @@ def test_split_overrides_what_the_rows_show():
     assert (np.diff(folds(independent, split="runs").of_row) >= 0).all()
 
 
-def test_a_data_set_with_a_protocol_keeps_random_folds_and_so_do_its_subsets():
+def test_the_papers_data_keeps_random_folds_and_unbounded_values_even_in_subsets():
     data = plan(repeated().assign(site="a"), task="site").dataset
-    fixed = subset(replace(data, random_folds=True), "half", np.arange(160))
+    fixed = subset(replace(data, paper_protocol=True), "half", np.arange(160))
     assert (folds(data).split, folds(fixed).split) == ("runs", "random")
+    wild = [plan(one).whole.preprocessor.wild(np.full((1, 6), 99.0)) for one in (data, fixed)]
+    assert [len(found) for found in wild] == [6, 0]
 
 
 def test_independent_tables_are_seldom_taken_for_runs():
