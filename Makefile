@@ -1,9 +1,13 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
+PYTHON313 ?= python3.13
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DATA_DIR ?= m2pi-data
+VENVS ?= .venv-versions
+TEST := -m pytest -q -n 2 --dist loadfile
 
 .PHONY: install run test test-browser lint bench rehearse-cluster
+.PHONY: test-versions test-oldest test-newest install-oldest install-newest
 
 install: $(INSTALLED)
 
@@ -17,7 +21,26 @@ run: $(INSTALLED)
 	$(BIN)/python -m search.run --model m2pisvm
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python $(TEST)
+
+# The tests on the oldest and on the newest Ray and MLflow that pyproject.toml allows, each in an
+# environment of its own under VENVS. Not with constraints.txt, which an older MLflow rules out.
+test-versions: test-oldest test-newest
+
+test-oldest test-newest: test-%: install-%
+	$(VENVS)/$*/bin/python $(TEST)
+
+install-oldest install-newest: install-%: $(VENVS)/%/.installed
+
+$(VENVS)/oldest/.installed: BASE = $(PYTHON)
+$(VENVS)/oldest/.installed: WANTED = ray==2.59.0 mlflow==3.17.0
+$(VENVS)/newest/.installed: BASE = $(PYTHON313)
+$(VENVS)/newest/.installed: WANTED = --upgrade ray mlflow
+
+$(VENVS)/%/.installed: pyproject.toml
+	$(BASE) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(WANTED) -e '.[dev,cluster,postgres]'
+	touch $@
 
 # Needs Chromium on the PATH.
 test-browser: $(INSTALLED)
