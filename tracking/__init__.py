@@ -1,4 +1,4 @@
-"""The record: MLflow runs, the saved model, the report and the UI."""
+"""The record: runs, their files and the saved model in MLflow, and its UI."""
 
 import os
 

@@ -1,41 +1,22 @@
-"""Direct access to a SQL store, through MLflow's private names."""
+"""A SQL store: its file, its creation, and whether the installed MLflow can use it."""
 
 import os
 import shlex
 import sqlite3
-import time
 import uuid
-from collections.abc import Sequence
+import warnings
 from contextlib import closing
 from pathlib import Path
 
 import mlflow
 import sqlalchemy
-from alembic.script import ScriptDirectory
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities import RunInfo
-from mlflow.store.db import utils as schema
-from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Registry
-from mlflow.store.tracking.dbmodels import models
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
-from mlflow.utils.uri import append_to_uri_path
 
-from tracking.entries import Child
+from tracking import private
 from tracking.store import hide_password, refusal
 
-RUNS_PER_STATEMENT = 1000
-RECORD_TABLES = (
-    models.SqlRun,
-    models.SqlTag,
-    models.SqlParam,
-    models.SqlMetric,
-    models.SqlLatestMetric,
-    models.SqlInput,
-    models.SqlLoggedModel,
-    models.SqlLoggedModelParam,
-)
+# The versions of MLflow that pyproject.toml allows, by the revision of their schema.
+VERSIONS = {"dc11669786a5": "3.17", "f4a9b2c7d1e6": "3.18", "a8f7c2d654e9": "3.19"}
 
 
 def sqlite_file(uri: str) -> Path | None:
@@ -73,20 +54,14 @@ def create(file: Path) -> None:
     """
     if file.exists() and file.stat().st_size:
         return
-    with closing(sqlite3.connect(":memory:")) as image:
-        engine = sqlalchemy.create_engine("sqlite://", creator=lambda: image)
-        schema._initialize_tables(engine)
-        with engine.begin() as connection:  # MLflow would put this one in the working folder
-            now = int(time.time() * 1000)
-            connection.execute(
-                models.SqlExperiment.__table__.insert().values(
-                    experiment_id=0,
-                    name="Default",
-                    artifact_location=(files_beside(file) / "0").as_uri(),
-                    creation_time=now,
-                    last_update_time=now,
-                )
-            )
+    memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"  # for all who know its name
+    with closing(sqlite3.connect(memory, uri=True)) as image:
+        # SQLAlchemy warns that it will choose another pool for such a URI. Either will do.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            mlflow.MlflowClient(uri := f"sqlite:///{memory}&uri=true")
+        private.disconnect(uri)
+        # The only location yet is the default experiment's, which MLflow put in the working folder.
+        private.rewrite_locations(image, lambda _: (files_beside(file) / "0").as_uri())
 
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{file}.lock"):
@@ -101,109 +76,26 @@ def create(file: Path) -> None:
 def check(uri: str) -> None:
     """Connect once, and refuse another version's store, which MLflow might migrate unasked."""
     try:
-        engine = schema.create_sqlalchemy_engine(uri)
+        schema = private.other_schema(uri)
     except ModuleNotFoundError as error:
         if error.name != "psycopg":
             raise
         reason = "its driver is missing. In m2pi's folder, run: pip install '.[postgres]'"
         raise refusal("open", uri, reason) from None
-    try:
-        if not schema._has_mlflow_tables(engine):
-            return
-        version = schema._get_schema_version(engine)
-    finally:
-        engine.dispose()
-    scripts = ScriptDirectory.from_config(schema._get_alembic_config(""))
-    if version == scripts.get_current_head():
-        return
-    store = shlex.quote(hide_password(uri))
-    if version is None or version in {script.revision for script in scripts.walk_revisions()}:
-        reason = f"an older MLflow made it. Back it up, and run: mlflow db upgrade {store}"
+    if schema:
+        raise refusal("open", uri, _advice(schema, shlex.quote(hide_password(uri))))
+
+
+def _advice(schema: private.OtherSchema, store: str) -> str:
+    if schema.older:
+        cause = "an older MLflow made it"
+        remedy = f"back it up, and run: mlflow db upgrade {store}"
     else:
-        reason = (
-            f"an MLflow newer than m2pi's {mlflow.__version__} made it. Give another "
-            "--tracking-uri: a new database, or the address of a server that the newer MLflow "
-            f"runs with: mlflow server --backend-store-uri {store}"
+        cause = f"an MLflow newer than m2pi's {mlflow.__version__} made it"
+        remedy = (
+            "give another --tracking-uri: a new database, or the address of a server that the "
+            f"newer MLflow runs with: mlflow server --backend-store-uri {store}"
         )
-    raise refusal("open", uri, reason)
-
-
-def disconnect(uri: str) -> None:
-    """Close the connections that MLflow keeps. They stay with a file that is moved or deleted."""
-    for kind in (SqlAlchemyStore, Registry):
-        if engine := kind._engine_map.get(uri):
-            engine.dispose()
-
-
-def forget_locations() -> None:
-    """MLflow remembers where each run's files are by its id, which a copy of a store shares."""
-    _artifact_repos_cache.clear()
-
-
-def try_writing(client: MlflowClient, location: str) -> None:
-    """Use each right that a record needs, in a transaction that is rolled back."""
-    with client._tracking_client.store.ManagedSessionMaker(read_only=False) as session:
-        for table in (model.__table__ for model in RECORD_TABLES):
-            column, never = table.columns[0], sqlalchemy.false()
-            nothing = sqlalchemy.select(column).where(never)
-            session.execute(table.insert().from_select([column], nothing, include_defaults=False))
-            session.execute(table.update().where(never).values({column: column}))
-        # Only a real row needs SQLite's journal, or finds a location too long for its column.
-        run = uuid.uuid4().hex
-        row = {"run_uuid": run, "artifact_uri": append_to_uri_path(location, run, "artifacts")}
-        session.execute(models.SqlRun.__table__.insert(), row)
-        session.rollback()
-
-
-def insert_children(client: MlflowClient, parent: RunInfo, children: Sequence[Child]) -> None:
-    """Write the rows that the client would write for these runs, all in one transaction."""
-    root = client.get_experiment(parent.experiment_id).artifact_location
-    ids = sorted(uuid.uuid4().hex for _ in children)  # in order, they fill the indexes' pages
-    with client._tracking_client.store.ManagedSessionMaker(read_only=False) as session:
-        for start in range(0, len(children), RUNS_PER_STATEMENT):
-            part = slice(start, start + RUNS_PER_STATEMENT)
-            batch = list(zip(ids[part], children[part], strict=True))
-            runs = [_run_row(run_id, child, parent, root) for run_id, child in batch]
-            tags = [
-                {"run_uuid": run_id, "key": key, "value": value}
-                for run_id, child in batch
-                for key, value in child.entry.tags.items()
-            ]
-            params = [
-                {"run_uuid": run_id, "key": key, "value": value}
-                for run_id, child in batch
-                for key, value in child.entry.params.items()
-            ]
-            metrics = [
-                {"run_uuid": run_id, "key": key, "value": value}
-                | {"timestamp": parent.start_time - child.age, "step": 0, "is_nan": False}
-                for run_id, child in batch
-                for key, value in child.entry.metrics.items()
-            ]
-            for model, rows in (
-                (models.SqlRun, runs),
-                (models.SqlTag, tags),
-                (models.SqlParam, params),
-                (models.SqlMetric, metrics),
-                (models.SqlLatestMetric, metrics),
-            ):
-                if rows:
-                    session.execute(model.__table__.insert(), rows)
-
-
-def _run_row(run_id: str, child: Child, parent: RunInfo, root: str) -> dict[str, object]:
-    return {
-        "run_uuid": run_id,
-        "name": child.entry.tags["mlflow.runName"],
-        "experiment_id": int(parent.experiment_id),
-        "user_id": parent.user_id,
-        "status": child.status,
-        "start_time": parent.start_time - child.age,
-        "end_time": parent.start_time - child.age,
-        "artifact_uri": append_to_uri_path(root, run_id, "artifacts"),
-        "lifecycle_stage": "active",
-        "source_type": "UNKNOWN",
-        "source_name": "",
-        "source_version": "",
-        "entry_point_name": "",
-    }
+    if version := VERSIONS.get(schema.revision or ""):
+        return f"{cause}. To use it as it is: pip install 'mlflow=={version}.*'. Or {remedy}"
+    return f"{cause}. {remedy[0].upper()}{remedy[1:]}"

@@ -13,14 +13,13 @@ from tracking.store import OR_ELSEWHERE, TrackingError, hide_password, is_databa
 from tracking.views import Views, experiment_tags
 
 
-def prepare(client: MlflowClient, name: str, views: Views | None) -> Experiment:
+def prepare(client: MlflowClient, name: str, views: Views) -> Experiment:
     """The experiment, once it is known that a record can be written to it."""
     uri = client.tracking_uri
     if not is_database(uri):
         writable.check_version(client)
-        found = _find(client, name) or _create(
-            client, name, None, views
-        )  # the server places its files
+        # With no location, the server places its files.
+        found = _find(client, name) or _create(client, name, None, views)
         if uri.startswith("http"):  # a hosted service has rules of its own for names and files
             writable.check_server(client, found)
         return found
@@ -67,13 +66,11 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
     return found
 
 
-def _create(
-    client: MlflowClient, name: str, location: str | None, views: Views | None
-) -> Experiment:
+def _create(client: MlflowClient, name: str, location: str | None, views: Views) -> Experiment:
     remedy = f"Name another --experiment, {OR_ELSEWHERE}"
     with reporting("add an experiment to", client.tracking_uri, remedy):
         try:
-            client.create_experiment(name, location, experiment_tags(views) if views else None)
+            client.create_experiment(name, location, experiment_tags(views))
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
                 raise

@@ -9,26 +9,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote, urlparse
 
-from mlflow.utils.file_utils import local_file_uri_to_path
-
-from tracking import database
+from tracking import database, private
 from tracking.views import VIEW_TAG, WINNERS
 
 LOCK_SECONDS = 20
-LOCATIONS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-)
 
 
 def local_path(location: str | None) -> Path | None:
     """The folder that MLflow takes an artifact location for, or None if it is on no disk."""
     if location and location.startswith(("/", "file:")):
-        return Path(local_file_uri_to_path(location))
+        return Path(unquote(urlparse(location).path if location.startswith("file:") else location))
     return None
 
 
@@ -57,7 +49,7 @@ def followed(file: Path) -> Iterator[Path]:
         try:
             yield copy
         finally:
-            database.disconnect(database.sqlite_uri(copy))
+            private.disconnect(database.sqlite_uri(copy))
 
 
 def _rewrite(connection: sqlite3.Connection, file: Path) -> None:
@@ -72,24 +64,14 @@ def _rewrite(connection: sqlite3.Connection, file: Path) -> None:
                 return (new / path.relative_to(old)).as_uri()
         return location
 
-    connection.create_function("moved", 1, moved)
-    with connection:
-        for table, column in LOCATIONS:
-            connection.execute(f"UPDATE {table} SET {column} = moved({column})")
-    database.forget_locations()
+    private.rewrite_locations(connection, moved)
 
 
 def _moves(connection: sqlite3.Connection, file: Path) -> Iterator[tuple[Path, Path]]:
     """The old and the new folder of each experiment that lay beside the database."""
-
-    def column(name: str, table: str, number: int) -> list[str]:
-        query = f"SELECT {name} FROM {table} WHERE experiment_id = ?"
-        return [value for (value,) in connection.execute(query, [number])]
-
     here = database.files_beside(file)
-    experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
-    for number, location in experiments.fetchall():
-        old = local_path(location)
+    for experiment in private.stored_experiments(connection):
+        old = local_path(experiment.location)
         root = old and next((path for path in (old, *old.parents) if path.name == here.name), None)
         if old is None or root is None or root == here:
             continue
@@ -97,9 +79,9 @@ def _moves(connection: sqlite3.Connection, file: Path) -> Iterator[tuple[Path, P
         copied, empty = os.path.exists(original), not os.path.exists(old)
         if copied and original.samefile(file):  # a link or a second mount, and no copy
             continue
-        came_along = any((new / run).exists() for run in column("run_uuid", "runs", number))
+        came_along = any((new / run).exists() for run in experiment.run_ids)
         # Without that proof, it may be elsewhere on purpose, or the database may have left alone.
-        ours = old == root and VIEW_TAG + WINNERS in column("key", "experiment_tags", number)
-        mlflows = old == root / str(number)
+        ours = old == root and VIEW_TAG + WINNERS in experiment.tag_keys
+        mlflows = old == root / str(experiment.number)
         if came_along or (ours and (copied or empty)) or (mlflows and copied and empty):
             yield old, new

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunInfo, RunTag
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
 
-from tracking import database, entries
+from tracking import entries, private
 from tracking.entries import Child, Entry, Parent
+from tracking.folder import local_path
 from tracking.saved import log_model
 from tracking.store import Store, connect, is_database, redact, reporting
 
@@ -60,7 +59,7 @@ def record(store: Store, search_id: str, parents: Sequence[Parent], report: str)
     return Record(
         run_ids={name: run.info.run_id for name, run in runs.items()},
         model_uris={name: run.data.tags[entries.MODEL_URI_TAG] for name, run in runs.items()},
-        report=local_file_uri_to_path(page) if is_local_uri(page) else redact(page),
+        report=str(local_path(page) or redact(page)),
     )
 
 
@@ -104,7 +103,7 @@ def _write_children(
         if child.entry.tags[entries.SETTING_TAG] not in done
     ]
     if is_database(store.uri):
-        database.insert_children(client, parent, missing)
+        private.insert_children(client, parent, missing)
         return
 
     def write(child: Child) -> None:

@@ -3,11 +3,11 @@
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlparse
 
 import mlflow.pyfunc
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
-from mlflow.store.artifact.utils.models import get_model_name_and_version
 
 from m2pi.model.files import ModelError, read_saved, write_model
 from m2pi.model.predictor import Model
@@ -91,7 +91,21 @@ def _location(client: MlflowClient, uri: str) -> str:
         if (logged := _model_of(client, run)) is None:
             raise ModelError("the run has no model; a search keeps it in the parent run")
         return logged.artifact_location
-    found = get_model_name_and_version(client, uri)
-    if len(found) == 1:
-        return client.get_logged_model(found[0]).artifact_location
-    return _location(client, client.get_model_version_download_uri(*found))
+    name, _, which = urlparse(uri, allow_fragments=False).path.lstrip("/").partition("/")
+    if which:
+        number = which if which.isdigit() else _latest(client, name, which)
+    elif "@" in name:
+        name, _, alias = name.rpartition("@")
+        number = client.get_model_version_by_alias(name, alias).version
+    else:
+        return client.get_logged_model(name).artifact_location
+    return _location(client, client.get_model_version_download_uri(name, number))
+
+
+def _latest(client: MlflowClient, name: str, stage: str) -> str:
+    """The last version of a registered model in a stage, or with "latest" in any."""
+    versions = client.get_registered_model(name).latest_versions or []
+    numbers = [v.version for v in versions if stage.lower() in ("latest", v.current_stage.lower())]
+    if not numbers:
+        raise ModelError(f"the registered model {name!r} has no version {stage!r}")
+    return str(max(numbers, key=int))

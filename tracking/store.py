@@ -63,7 +63,7 @@ def is_database(uri: str) -> bool:
     return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", uri) is not None
 
 
-def open_store(uri: str | None, experiment: str, views: Views | None = None) -> Store:
+def open_store(uri: str | None, experiment: str, views: Views) -> Store:
     """Open the store for a record, creating the experiment, and a SQLite database, if new."""
     from tracking import database, experiments
 
@@ -97,11 +97,13 @@ def connect(uri: str) -> "MlflowClient":
     """A client of a store that answers."""
     from mlflow import MlflowClient
 
-    from tracking import database
+    from tracking import database, private
 
     if is_database(uri):
-        database.disconnect(uri)
+        private.disconnect(uri)
         _promptly(lambda: database.check(uri))
+        if database.sqlite_file(uri):
+            private.provide_engines(uri)
     elif re.match(r"databricks|[\w+.-]{2,}:(?<!file:)", uri):
         _promptly(lambda: MlflowClient(uri).search_experiments(max_results=1))
     else:

@@ -4,7 +4,6 @@ import argparse
 import os
 import socket
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,14 +93,10 @@ def _experiment(client: "MlflowClient", name: str | None) -> "Experiment":
 def _serve(uri: str, files: Path, listener: socket.socket, page: str) -> None:
     """Run the app of `mlflow server` in this process, so that nothing can outlive the command."""
     import uvicorn
-    from mlflow.server import constants
 
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = files.as_uri()
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    with warnings.catch_warnings(action="ignore"):  # MLflow's use of a deprecated module
-        from mlflow.server.fastapi_app import app
+    from tracking import private
 
+    app = private.server_app(uri, files)
     # The socket listens already, so a request made from now on is answered.
     print(f"http://{HOST}:{listener.getsockname()[1]}/{page}", flush=True)
     print("Open that address in a browser. Ctrl-C stops the UI.", file=sys.stderr)

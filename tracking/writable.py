@@ -9,11 +9,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.credentials import get_default_host_creds
-from mlflow.utils.rest_utils import http_request
 
-from tracking import database
+from tracking import database, private
 from tracking.folder import local_path
 from tracking.store import DEFAULT_URI, OR_ELSEWHERE, hide_password, refusal, reporting
 
@@ -28,7 +25,7 @@ def check_database(client: MlflowClient, location: str) -> None:
     uri = client.tracking_uri
     check_not_proxied(client, location)
     with reporting("write to", uri, SQLITE_REMEDY if database.sqlite_file(uri) else ROLE_REMEDY):
-        database.try_writing(client, location)
+        private.try_writing(client, location)
     _check_files(client, location)
 
 
@@ -78,7 +75,7 @@ def _check_files(client: MlflowClient, location: str) -> None:
             for needed in (folder, folder / "models"):
                 TemporaryFile(dir=_nearest(needed)).close()
             return
-        files = get_artifact_repository(location, tracking_uri=client.tracking_uri)
+        files = private.files_at(client, location)
         with TemporaryDirectory() as scratch:
             Path(scratch, PROBE).touch()
             files.log_artifact(str(Path(scratch, PROBE)))
@@ -99,9 +96,7 @@ def _is_shared(client: MlflowClient, experiment: Experiment, folder: Path) -> bo
     shared = False
     try:
         (files / PROBE).mkdir(parents=True)
-        route = f"/api/2.0/mlflow/logged-models/{model.model_id}/artifacts/directories"
-        listing = http_request(get_default_host_creds(client.tracking_uri), route, "GET")
-        shared = PROBE in listing.text
+        shared = PROBE in private.listed_by_server(client, model.model_id)
     finally:
         shutil.rmtree(files.parent, ignore_errors=True)
         for made in () if shared else files.parent.parents:

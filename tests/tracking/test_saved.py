@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,6 +24,7 @@ from m2pi.model.files import ModelError, write_model
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from m2pi.transfer import Transfer
+from search.report.views import VIEWS
 from tracking.saved import load_model, log_model
 from tracking.store import open_store
 
@@ -44,7 +46,7 @@ def saved(tmp_path_factory):
     columns = (Column("dose"), Column("ward", ("a", "b")))
     model = Model(columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier)
 
-    store = open_store(f"sqlite:///{tmp_path_factory.mktemp('störe x')}/mlflow.db", "test")
+    store = open_store(f"sqlite:///{tmp_path_factory.mktemp('störe x')}/mlflow.db", "test", VIEWS)
     client = mlflow.MlflowClient(store.uri, store.uri)
     run_id = client.create_run(store.experiment_id).info.run_id
     client.set_terminated(run_id)
@@ -69,6 +71,19 @@ def test_every_way_of_naming_the_model_loads_the_same_scores(saved, tmp_path, mo
         assert (model.inputs, model.classes) == (saved.model.inputs, saved.model.classes)
         assert_array_equal(model.decision_function(FRAME), saved.model.decision_function(FRAME))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:.*stages:FutureWarning")
+def test_the_latest_version_and_that_of_a_stage_are_found(saved, tmp_path):
+    saved.client.create_registered_model("staged")
+    for number, labels in enumerate(["abc", "xyz"], 1):
+        write_model(replace(saved.model, classes=tuple(labels)), tmp_path / labels / "data/model")
+        assert saved.client.create_model_version("staged", str(tmp_path / labels)).version == number
+    saved.client.transition_model_version_stage("staged", "1", "Production")
+    for which, labels in [("latest", "xyz"), ("production", "abc"), ("1", "abc")]:
+        assert load_model(f"models:/staged/{which}", saved.store.uri).classes == tuple(labels)
+    with pytest.raises(ModelError, match="no version 'Staging'"):
+        load_model("models:/staged/Staging", saved.store.uri)
 
 
 def test_logging_again_leaves_one_model_and_disturbs_nothing(saved):

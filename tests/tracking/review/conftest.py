@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from search.report.views import VIEWS
 from tracking.store import open_store
 
 
@@ -33,7 +34,7 @@ def database_uri(tmp_path_factory):
 
 @pytest.fixture
 def store(database_uri):
-    return open_store(database_uri, uuid.uuid4().hex)
+    return open_store(database_uri, uuid.uuid4().hex, VIEWS)
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def port():
 def mlflow_server(tmp_path, port):
     """A context in which a real server runs, each time on the same store and port."""
     address = f"http://127.0.0.1:{port}"
-    backend = open_store(f"sqlite:///{tmp_path}/server.db", "Default").uri
+    backend = open_store(f"sqlite:///{tmp_path}/server.db", "Default", VIEWS).uri
 
     @contextmanager
     def running():

@@ -10,6 +10,7 @@ from mlflow import MlflowClient
 
 from search.report.entries import task_key
 from search.report.record import record
+from search.report.views import VIEWS
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 
@@ -50,7 +51,8 @@ def test_each_model_has_a_parent_and_each_setting_a_child(store, invent):
     assert (parent.info.run_name, parent.info.status) == ("M²PiSVM on table.csv", "FINISHED")
     facts = {"fingerprint": "0123abcd", "seed": "7", "grid.gamma_units": "3.0 inf"}
     assert facts.items() <= parent.data.params.items()
-    assert all(float(parent.data.params[name]) == best[name] for name in result.parameters)
+    names = ("sigma", "beta", "gamma", "gamma_units", "rho")
+    assert all(float(parent.data.params[name]) == best[name] for name in names)
     errors = {"cv_error": best["cv_error"], "expected_error": 0.125, "test_error": 0.13}
     errors["cv_error.s"] = result.task_errors["s"]
     assert errors.items() <= parent.data.metrics.items()
@@ -65,7 +67,7 @@ def test_each_model_has_a_parent_and_each_setting_a_child(store, invent):
     assert "cv_error" not in failed.data.metrics
     for position, child in zip(positions, solved, strict=False):
         row = result.settings.iloc[position]
-        assert all(float(child.data.params[name]) == row[name] for name in result.parameters)
+        assert all(float(child.data.params[name]) == row[name] for name in names)
         assert all(child.data.metrics[key] == row[key] for key in ("cv_error", "fold_3_error"))
         assert math.isfinite(float(child.data.params["inverse_gamma_units"]))
 
@@ -96,7 +98,7 @@ def test_a_record_cut_short_at_any_write_is_completed(store, invent):
     whole = contents(store)
 
     for allowed in itertools.count():
-        cut = open_store(store.uri, f"{store.experiment} {allowed}")
+        cut = open_store(store.uri, f"{store.experiment} {allowed}", VIEWS)
         writes = itertools.count()
 
         def fill_disk(connection, cursor, statement, *_, writes=writes, allowed=allowed):
@@ -132,7 +134,7 @@ def test_a_server_that_is_killed_midway_ends_with_the_same_record_as_a_database(
                 kill()
             return run
 
-        served = open_store(address, "m2pi")
+        served = open_store(address, "m2pi", VIEWS)
         monkeypatch.setattr(MlflowClient, "create_run", create_then_kill)
         with pytest.raises(TrackingError, match=address):
             record(served, findings)
@@ -164,7 +166,7 @@ def test_a_store_in_an_odd_folder_is_written_and_read_from_another(invent, tmp_p
     folder = tmp_path / "café 100%20 #1"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    store = open_store(None, "m2pi")
+    store = open_store(None, "m2pi", VIEWS)
     monkeypatch.chdir(tmp_path)
     recorded = record(store, invent())
     assert Path(recorded.report).is_relative_to(folder)

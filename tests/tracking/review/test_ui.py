@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from search.report.record import record
+from search.report.views import VIEWS
 from tracking.store import TrackingError, open_store
 from tracking.ui import review
 
@@ -27,8 +28,11 @@ def ui(folder):
             process.kill()
 
 
-def test_a_moved_stores_latest_experiment_is_served_on_loopback_until_ctrl_c(tmp_path, invent):
-    store = open_store(f"sqlite:///{tmp_path}/before/mlflow.db", "trial")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_moved_stores_latest_experiment_is_served_on_loopback_until_a_signal(
+    tmp_path, invent, number
+):
+    store = open_store(f"sqlite:///{tmp_path}/before/mlflow.db", "trial", VIEWS)
     run_id = record(store, invent()).run_ids["m2pisvm"]
     with ui((tmp_path / "before").rename(tmp_path / "après 100%20")) as (process, address):
         root, page = address.split("#")
@@ -38,9 +42,9 @@ def test_a_moved_stores_latest_experiment_is_served_on_loopback_until_ctrl_c(tmp
         server = psutil.Process(process.pid)
         assert {connection.laddr.ip for connection in server.net_connections()} == {"127.0.0.1"}
         assert not server.children()
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 130
-        assert len(process.stderr.readlines()) == 1
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+        assert process.stderr.readlines()[1:] == ["interrupted\n"]
 
 
 def test_a_missing_store_is_not_created(tmp_path):
@@ -74,7 +78,7 @@ def test_the_printed_address_leads_to_the_winners_the_report_and_the_settings(
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "Chromium is not on PATH"
-    store = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi")
+    store = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi", VIEWS)
     findings = invent(("msvm", "m2pisvm"), classes=awkward_names, tasks=awkward_names)
     record(store, findings)
     expect.set_options(timeout=60_000)
