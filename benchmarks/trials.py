@@ -9,21 +9,24 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.measure import print_table
-from search.cv.journal import open_journal
+from search.cv.journal import Journal
 from search.cv.plan import Plan, make_plan
+from search.cv.rounds import Rounds, whole_grid
 from search.data.load import load
 from search.engine.connection import connect
 from search.options import Options
 
 
-def time_trials(plan: Plan, cpus: int, on_result=lambda position, result: None) -> float:
-    with connect(None, cpus):
+def time_trials(plan: Plan, cpus: int) -> float:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Journal(Path(folder, "journal.db"))) as journal,
+        connect(None, cpus),
+    ):
         from search.engine.tuning import run_trials
 
-        start, trials = time.perf_counter(), dict(enumerate(plan.trials))
-        run_trials(
-            plan.training_data, trials, plan.solver_config, plan.memory.trial, cpus, on_result
-        )
+        rounds, start = Rounds(whole_grid(plan.trials), journal), time.perf_counter()
+        run_trials(plan.training_data, rounds, plan.solver_config, plan.memory.trial, cpus)
         return time.perf_counter() - start
 
 
@@ -50,10 +53,9 @@ def driver_cost(data_dir: Path) -> None:
     for count in (200, 2000):
         axes = {"sigma": np.geomspace(0.005, 0.02, count // 5), "beta": 1}
         plan = make_plan(dataset, Options.from_keywords(axes | {"model": "msvm", "solver": "smo"}))
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), connect(None, 2):
-            journal, start = open_journal(plan.identity(), resume=False), time.process_time()
-            seconds = time_trials(plan, 2, journal.add)
+        with connect(None, 2):
+            start = time.process_time()
+            seconds = time_trials(plan, 2)
             busy = time.process_time() - start
-            journal.close()
         table.append([f"{count:,}", f"{seconds:.1f} s", f"{1000 * busy / count:.1f} ms"])
     print_table(["Trials", "Time", "Driver's CPU time per trial"], table)

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from m2pi.interrupts import signals_deferred
 from search.engine.environment import environment
@@ -17,7 +16,6 @@ from search.errors import InputError, SearchError
 
 PACKAGES = Path(__file__).parents[2]
 PROBE_SECONDS = 20
-ERROR_LISTENER = "ray._private.worker.listen_error_messages"
 
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 OPTIONS: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
@@ -42,8 +40,7 @@ def connect(address: str | None, cpus: int | None, memory: int = 0) -> Iterator[
 
         logger = logging.getLogger("ray")
         stack.callback(logger.setLevel, logger.level)  # `ray.init` sets it for good
-        # The listener would print each lost worker's details on standard output, among the results.
-        with warnings.catch_warnings(action="ignore"), patch(ERROR_LISTENER):
+        with warnings.catch_warnings(action="ignore"):
             stack.enter_context(_joined(address) if address else embedded(cpus, memory, OPTIONS))
         yield cpus if address else int(ray.cluster_resources()["CPU"])
 
@@ -53,12 +50,14 @@ def _joined(address: str) -> Iterator[None]:
     """Workers are sent this process's code. Leaving the cluster never stops it."""
     import ray
 
+    from search.engine import private
+
     _check(address)
     code = {"py_modules": [str(PACKAGES / "m2pi"), str(PACKAGES / "search")]}
     try:
         try:
             with signals_deferred():
-                ray.init(address, runtime_env=code, **OPTIONS)
+                private.init(address, runtime_env=code, **OPTIONS)
         except Exception as error:
             raise _refusal(address, str(error)) from None
         yield
@@ -75,6 +74,7 @@ def _check(address: str) -> None:
             "--address takes auto, or the head's HOST:PORT (often port 6379), and no URL. Run the "
             "search on a node of the cluster, with `ray exec` or `ray job submit`"
         )
+    # It runs in PACKAGES, since `-m` would find a `search.py` in the working folder first.
     command = [sys.executable, "-m", "search.engine.probe", address]
     try:
         with environment(IMPATIENT):

@@ -3,22 +3,22 @@
 Given a wrong address, `ray.init` retries for minutes and cannot be stopped. A process can.
 """
 
+import platform
 import socket
 import sys
+
+import ray
+from ray.exceptions import AuthenticationError
+
+from search.engine import private
 
 CONNECT_SECONDS = 5
 
 
 def obstacle(address: str) -> str:
     """What stands in the way, or nothing."""
-    from ray._common.usage.usage_lib import get_cluster_metadata
-    from ray._private import services, utils
-    from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-    from ray._raylet import GcsClient  # type: ignore[attr-defined]
-    from ray.exceptions import AuthenticationError
-
     try:
-        address = services.canonicalize_bootstrap_address(address) or address
+        address = private.resolve(address)
     except ConnectionError:
         return "no Ray cluster is running on this machine"
     except (OSError, ValueError) as error:
@@ -30,9 +30,7 @@ def obstacle(address: str) -> str:
         return f"nothing answers at {address}: {error}"
 
     try:
-        ensure_token_if_auth_enabled(create_token_if_missing=False)
-        client = GcsClient(address=address)
-        metadata = get_cluster_metadata(client) or {}
+        head = private.Head(address)
     except AuthenticationError:
         return (
             "this machine does not have the cluster's token. Put what `ray get-auth-token` prints "
@@ -42,17 +40,12 @@ def obstacle(address: str) -> str:
     except Exception:
         return f"what answers at {address} is not the head of a Ray cluster (often port 6379)"
 
-    try:
-        if metadata:
-            utils.check_version_info(metadata, "")
-    except RuntimeError:
-        ours = utils.compute_version_info()
+    if theirs := head.other_versions():
         return (
-            f"it runs Ray {metadata['ray_version']} on Python {metadata['python_version']}, and "
-            f"this is Ray {ours[0]} on Python {ours[1]}. Both must be the same"
+            f"it runs Ray {theirs[0]} on Python {theirs[1]}, and this is Ray {ray.__version__} on "
+            f"Python {platform.python_version()}. Both must be the same"
         )
-    nodes = {node.node_id.hex() for node in client.get_all_node_info().values()}
-    if nodes.isdisjoint(services.find_node_ids()):
+    if not head.has_node_here():
         return (
             "this machine is not one of its nodes. Run the search on the head, with `ray exec` "
             "or `ray job submit`"

@@ -61,6 +61,15 @@ class Lab:
     def search(self, *flags, **options):
         return self.start("-m", "search.run", *GRID.split(), "--json", *flags, **options)
 
+    def console(self, *flags, **options):
+        """A small search by the `m2pi` command, among modules of the user's with our names."""
+        for module in ("search", "tracking", "m2pi"):
+            (self.folder / f"{module}.py").write_text("raise ImportError('this is the wrong one')")
+        script = self.root / "command"
+        script.write_text("from search.console import main\nraise SystemExit(main())\n")
+        small = "--model msvm --solver smo --folds 2 --sigma .01 --beta 1"
+        return self.start(script, "run", *small.split(), *flags, **options)
+
     def finish(self, process, status=0):
         """Wait for a process, and return what it printed on its two streams."""
         self.until(lambda: process.poll() is not None)

@@ -67,7 +67,7 @@ def test_a_search_survives_ctrl_c_a_kill_a_full_disk_and_a_lost_server(lab, undi
 
     def kill(search):
         family = [search, *search.children(recursive=True)]
-        (folder,) = {*re.findall(r"(/tmp/m2pi\w+)/session", str([p.cmdline() for p in family]))}
+        (folder,) = {*re.findall(r"(/tmp/m2pi\w+)/ray/", str([p.cmdline() for p in family]))}
         search.kill()
         search.wait()
         lab.until(lambda: not any(map(lab.alive, family)))

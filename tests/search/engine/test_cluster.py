@@ -122,22 +122,28 @@ def test_nodes_that_join_and_die_give_the_embedded_result(lab, cluster, undistur
 
 TOO_LARGE = """
 import sys
-from search.engine import tuning
-from search.cli import exit_status
+from m2pi.command import exit_status
+from m2pi.training import KernelSetting
+from search.cv.journal import Journal
+from search.cv.rounds import Rounds, whole_grid
+from search.cv.trial import Trial
+from search.engine import collector, tuning
 from search.engine.connection import connect
 
 def command():
+    trials = [Trial(fold, KernelSetting(1.0), (1.0,), (1.0,)) for fold in range(1000)]
+    rounds = Rounds(whole_grid(trials), Journal(":memory:"))
     with connect(sys.argv[1], None) as cpus:
-        tuning.run_trials(None, dict.fromkeys(range(1000)), None, 500 * 10**9, cpus, print)
+        tuning.run_trials(None, rounds, None, 500 * 10**9, cpus)
 
-def count_requests(self, notice, say=tuning.Collector._say):
+def count_requests(self, notice, say=collector.Collector._say):
     from ray.util import placement_group_table
     print(sum(group["state"] == "PENDING" for group in placement_group_table().values()))
     say(self, notice)
-    tuning.PATIENCE_SECONDS = 0
+    collector.PATIENCE_SECONDS = 0
 
-tuning.NOTICE_SECONDS, tuning.Collector._say = 1, count_requests
-sys.exit(exit_status(command))
+collector.NOTICE_SECONDS, collector.Collector._say = 1, count_requests
+sys.exit(exit_status(command, str))
 """
 
 
@@ -169,6 +175,20 @@ def test_a_port_that_is_not_ray_is_refused(refusal):
 def test_another_version_of_ray_is_refused(lab, refusal):
     with Cluster(lab, version="2.9.0") as old:
         assert "it runs Ray 2.9.0 on Python" in refusal(old.address)
+
+
+def test_a_machine_without_one_of_the_clusters_nodes_is_refused(lab, refusal):
+    with Cluster(lab) as elsewhere:
+        (raylet,) = [one for one in elsewhere.head.children() if one.name() == "raylet"]
+        raylet.kill()
+        assert "not one of its nodes" in refusal(elsewhere.address)
+
+
+def test_the_console_command_joins_from_a_folder_with_the_users_own_search_py(lab):
+    with Cluster(lab) as cluster:
+        cluster.add()
+        out, _ = lab.finish(lab.console("--address", cluster.address, env=GUARDS))
+    assert "σ=0.01" in out
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def is_loopback(address):
 
 
 def ray_folders(words):
-    return {Path(folder) for folder in re.findall(r"(/tmp/m2pi\w+)/session", " ".join(words))}
+    return {Path(folder) for folder in re.findall(r"(/tmp/m2pi\w+)/ray/", " ".join(words))}
 
 
 def test_embedded_ray_listens_and_connects_on_loopback_alone(undisturbed):
@@ -54,9 +54,16 @@ def test_a_search_prints_none_of_rays_chatter(undisturbed):
     assert not re.search(r"INFO|WARNING|ERROR|Warning|pid=|raylet|Trial", undisturbed.err)
 
 
+def test_the_console_command_works_in_a_folder_with_the_users_own_search_py(lab):
+    out, _ = lab.finish(lab.console())
+    assert "σ=0.01" in out
+
+
 SESSION = """
 import os, signal, psutil, pytest, ray
 from dataclasses import replace
+from search.cv.journal import Journal
+from search.cv.rounds import Rounds, whole_grid
 from search.engine.connection import connect
 from search.errors import SearchError
 from search.job import plan_search
@@ -66,8 +73,12 @@ from search.engine.tuning import run_trials
 flags = dict(model=["msvm"], solver="smo", sigma=[0.01], beta=[1.0], quiet=True)
 plan = plan_search("digits", None, Options.from_keywords(flags))
 
-def run(on_result, cpus=1, trials=plan.trials):
-    run_trials(plan.training_data, dict(enumerate(trials)), plan.solver_config, 2**28, cpus, on_result)
+def run(on_result=lambda: None, cpus=1, trials=plan.trials):
+    journal = Journal(":memory:")
+    rounds = Rounds(whole_grid(trials), journal)
+    rounds.on_result = on_result
+    run_trials(plan.training_data, rounds, plan.solver_config, 2**28, cpus)
+    return {key: journal.result(key) for key in journal.keys()}
 
 def state():
     return dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
@@ -75,17 +86,17 @@ def state():
 def interrupt(*_):
     signal.raise_signal(signal.SIGINT)
 
-before, first, second = state(), {}, {}
+before = state()
 with connect(None, 1) as cpus:
-    run(first.__setitem__, cpus)
+    first = run(cpus=cpus)
 assert not psutil.Process().children() and not ray.is_initialized()
 
 with connect(None, 1):
-    with pytest.raises(KeyboardInterrupt), connect(None, None):
+    with pytest.raises(KeyboardInterrupt) as still_held, connect(None, None):
         run(interrupt)
-    run(second.__setitem__)  # on the same Ray, whose one CPU has been given back
+    second = run()  # on the same Ray, whose one CPU has been given back
     with pytest.raises(SearchError, match="trials keep failing on Ray's workers: .+"):
-        run(print, trials=[replace(trial, betas=()) for trial in plan.trials])
+        run(trials=[replace(trial, betas=()) for trial in plan.trials])
 assert not psutil.Process().children()
 assert len(first) == 5 and first == second
 assert state() == before, set(state()[0].items()) ^ set(before[0].items())
@@ -101,7 +112,11 @@ GREEDY = """
 import os, pathlib, time, pytest
 from ray._common.utils import get_system_memory
 from ray._private.utils import estimate_available_memory
-from search.engine import tuning
+from m2pi.training import KernelSetting
+from search.cv.journal import Journal
+from search.cv.rounds import Rounds, whole_grid
+from search.cv.trial import Trial
+from search.engine import collector, tuning
 from search.engine.connection import connect
 from search.errors import SearchError
 
@@ -110,23 +125,24 @@ class Greedy(tuning.Worker):
         if meals := list(self.training_data.iterdir()):
             meals[0].unlink()
             eaten = [time.sleep(0.02) or b"x" * 2**26 for _ in range(112)]
-        return {"position": self.config["position"], "result": b"", "done": True}
+        return {"error": 0.0, "result": b"", "done": True}
 
 def run(kills):
-    folder, results = pathlib.Path(f"meals{kills}").absolute(), {}
+    folder, journal = pathlib.Path(f"meals{kills}").absolute(), Journal(":memory:")
     folder.mkdir()
     for meal in range(kills):
         (folder / str(meal)).touch()
-    tuning.run_trials(folder, {0: None}, None, 2**20, 1, results.__setitem__)
-    return results
+    trial = Trial(0, KernelSetting(1.0), (1.0,), (1.0,))
+    tuning.run_trials(folder, Rounds(whole_grid([trial]), journal), None, 2**20, 1)
+    return [journal.result(key) for key in journal.keys()]
 
 # Ray's own monitor kills the worker, once 3 GiB more are in use than now.
 total = get_system_memory()
 limit = total - estimate_available_memory() + 3 * 2**30
 os.environ |= {"RAY_memory_usage_threshold": str(limit / total), "RAY_min_memory_free_bytes": "-1"}
-tuning.Worker, tuning.RETRIES = Greedy, 1
+tuning.Worker, tuning.RETRIES, collector.RETRIES = Greedy, 1, 1
 with connect(None, 1):
-    assert run(1) == {0: b""}
+    assert run(1) == [b""]
     with pytest.raises(SearchError, match="run out of memory.*--cpus"):
         run(2)
 """
@@ -169,7 +185,7 @@ def test_ctrl_c_during_imports_ends_plainly(lab):
 
 STUBBORN = """
 import signal, sys, time
-from search.cli import exit_status
+from m2pi.command import exit_status
 
 def command():
     try:
@@ -184,7 +200,7 @@ def command():
         print("cleaned up")
         raise ImportError
 
-sys.exit(exit_status(command))
+sys.exit(exit_status(command, str))
 """
 
 

@@ -1,4 +1,4 @@
-"""The worker, apart from the Ray processes that test_engine.py and test_cluster.py cover."""
+"""What Tune is given and what it reports: rounds, configs, the metric, and one thread."""
 
 import os
 import subprocess
@@ -6,10 +6,10 @@ import sys
 
 THREADS = """
 import threadpoolctl
-from search.engine.tuning import Worker
+from search.engine.worker import Worker
 
 threadpoolctl.threadpool_limits(8)
-Worker.setup(Worker.__new__(Worker), {}, None, {}, None)
+Worker.setup(Worker.__new__(Worker), {}, None, None)
 print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
 """
 
@@ -18,3 +18,68 @@ def test_a_worker_keeps_to_one_thread_whatever_its_environment_says():
     many = os.environ | {"OPENBLAS_NUM_THREADS": "8", "OMP_NUM_THREADS": "8"}
     printed = subprocess.check_output([sys.executable, "-c", THREADS], env=many, text=True)
     assert printed.strip() == "{1}"
+
+
+ROUNDS = """
+import pytest
+from dataclasses import replace
+from search.cv.journal import Journal
+from search.cv.rounds import Rounds
+from search.cv.trial import Fold, Trial
+from search.engine import tuning
+from search.engine.connection import connect
+from search.job import plan_search
+from search.options import Options
+
+flags = dict(model=["m2svm"], solver="smo", sigma=[1e-5, 0.01, 10], rho=[2], beta=[1, 1e4], folds=3)
+plan = plan_search("digits", None, Options.from_keywords(flags | dict(quiet=True)))
+data, first = plan.training_data, [trial for trial in plan.trials if trial.fold == 0]
+
+def error(trial, result):
+    truth = data.labels[data.fold_of_row == trial.fold]
+    return min(sum(predicted != truth) for predicted in result.predictions) / len(truth)
+
+def race(results):
+    alive = first
+    for fold in range(3):
+        alive = [replace(trial, fold=fold) for trial in alive]
+        yield alive
+        alive = sorted(alive, key=lambda trial: error(trial, results(trial)))[:-1]
+
+def without_ray(trial):
+    return Fold(data, trial.fold).run(trial, plan.solver_config)
+
+expected = {trial: error(trial, without_ray(trial)) for one in race(without_ray) for trial in one}
+assert len(expected) == 6 and len(set(expected.values())) > 2
+
+class Watcher(tuning.Collector):
+    def on_experiment_end(self, trials, **info):
+        experiments.append(trials)
+
+def run(strategy, cpus):
+    experiments.clear()
+    rounds = Rounds(strategy, Journal(":memory:"))
+    tuning.run_trials(data, rounds, plan.solver_config, 2**28, cpus)
+    return {trial: error(trial, result) for trial, result in rounds.results()}
+
+def faulty(results):
+    yield first[:1]
+    raise ZeroDivisionError
+
+tuning.Collector, experiments = Watcher, []
+with connect(None, 2):
+    for cpus in (2, 1):
+        assert run(race, cpus) == expected
+        (trials,) = experiments
+        assert len(trials) == 6
+        assert {Trial.from_config(t.config): t.last_result["error"] for t in trials} == expected
+        assert all({"fold", "sigma", "rho"} <= trial.config.keys() for trial in trials)
+        assert all("result" not in trial.last_result for trial in trials)
+    assert len({trial.last_result["pid"] for trial in trials}) == 1
+    with pytest.raises(ZeroDivisionError):
+        run(faulty, 1)
+"""
+
+
+def test_one_tuner_runs_rounds_that_depend_on_earlier_results_and_sees_each_error(lab):
+    assert lab.finish(lab.start("-c", ROUNDS)) == ("", "")
