@@ -155,7 +155,7 @@ class Head:
     def __init__(self, address: str) -> None:
         ensure_token_if_auth_enabled(create_token_if_missing=False)
         self._client = _raylet.GcsClient(address=address)
-        self._metadata = get_cluster_metadata(self._client)
+        self._metadata = get_cluster_metadata(self._client) or {}
 
     def other_versions(self) -> tuple[str, str] | None:
         """Its versions of Ray and Python, if Ray would refuse this process for them."""

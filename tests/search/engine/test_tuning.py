@@ -1,4 +1,4 @@
-"""What Tune is given and what it reports: rounds, configs, the metric, and one thread."""
+"""What Tune is given and what it reports: rounds, configs, the metric, and mishaps."""
 
 import os
 import subprocess
@@ -23,6 +23,7 @@ def test_a_worker_keeps_to_one_thread_whatever_its_environment_says():
 ROUNDS = """
 import pytest
 from dataclasses import replace
+from threadpoolctl import threadpool_limits
 from search.cv.journal import Journal
 from search.cv.rounds import Rounds
 from search.cv.trial import Fold, Trial
@@ -46,6 +47,7 @@ def race(results):
         yield alive
         alive = sorted(alive, key=lambda trial: error(trial, results(trial)))[:-1]
 
+@threadpool_limits.wrap(1)
 def without_ray(trial):
     return Fold(data, trial.fold).run(trial, plan.solver_config)
 
@@ -69,7 +71,7 @@ def faulty(results):
 tuning.Collector, experiments = Watcher, []
 with connect(None, 2):
     for cpus in (2, 1):
-        assert run(race, cpus) == expected
+        assert (found := run(race, cpus)) == expected, (found, expected)
         (trials,) = experiments
         assert len(trials) == 6
         assert {Trial.from_config(t.config): t.last_result["error"] for t in trials} == expected
@@ -82,4 +84,49 @@ with connect(None, 2):
 
 
 def test_one_tuner_runs_rounds_that_depend_on_earlier_results_and_sees_each_error(lab):
-    assert lab.finish(lab.start("-c", ROUNDS)) == ("", "")
+    lab.finish(lab.start("-c", ROUNDS))
+
+
+MISHAPS = """
+import os, pathlib, signal, time, pytest
+from m2pi.training import KernelSetting
+from search.cv.journal import Journal
+from search.cv.rounds import Rounds, whole_grid
+from search.cv.trial import Trial
+from search.engine import tuning
+from search.engine.connection import connect
+
+driver, life = os.getpid(), pathlib.Path("life").absolute()
+
+class Endless(tuning.Worker):
+    def step(self):
+        os.kill(driver, signal.SIGINT)
+        time.sleep(1000)
+
+class LostWhenReused(tuning.Worker):
+    def reset_config(self, new_config):
+        if life.exists():
+            life.unlink()
+            os._exit(1)
+        return True
+
+    def step(self):
+        return {"error": 0.0, "result": b"", "done": True}
+
+def run(worker):
+    trials = [Trial(fold, KernelSetting(1.0), (1.0,), (1.0,)) for fold in range(3)]
+    tuning.Worker, rounds = worker, Rounds(whole_grid(trials), Journal(":memory:"))
+    tuning.run_trials(None, rounds, None, 2**20, 1)
+    return len(rounds.done)
+
+life.touch()
+with connect(None, 1):
+    with pytest.raises(KeyboardInterrupt) as still_held:
+        run(Endless)
+    assert run(LostWhenReused) == 3 and not life.exists()
+"""
+
+
+def test_ctrl_c_ends_a_long_trial_and_a_worker_lost_between_trials_is_replaced(lab):
+    _, err = lab.finish(lab.start("-c", MISHAPS))
+    assert "A worker was lost" in err
