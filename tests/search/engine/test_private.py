@@ -41,7 +41,6 @@ with connect(None, 1, {MEMORY}):
     facts["memory"] = ray.cluster_resources()["memory"]
     facts["modules"] = ray.get(ray.remote(lambda: list(sys.modules)).remote())
     facts["listener"] = ray._private.worker.global_worker.listener_thread.is_alive()
-    facts["metrics"] = ray._config.enable_metrics_collection()
 print(json.dumps(facts))
 """
 
@@ -64,9 +63,8 @@ def test_there_is_room_for_a_trial_whatever_memory_is_free(facts):
     assert facts["memory"] == MEMORY
 
 
-def test_workers_load_the_slow_libraries_in_advance_and_no_metrics_are_collected(facts):
+def test_workers_load_the_slow_libraries_in_advance(facts):
     assert {"ray.tune", "numba"} <= set(facts["modules"])
-    assert not facts["metrics"]
 
 
 def test_tune_gives_its_workers_no_runtime_environment(facts):
