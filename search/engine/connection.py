@@ -52,18 +52,20 @@ def _joined(address: str) -> Iterator[None]:
 
     from search.engine import private
 
-    _check(address)
     code = {"py_modules": [str(PACKAGES / "m2pi"), str(PACKAGES / "search")]}
-    try:
+    # Before 2.61, Ray sends no token to a HOST:PORT unless it is told to.
+    with private.authentication({"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token")}):
+        _check(address)
         try:
+            try:
+                with signals_deferred():
+                    private.init(address, runtime_env=code, **OPTIONS)
+            except Exception as error:
+                raise _refusal(address, str(error)) from None
+            yield
+        finally:
             with signals_deferred():
-                private.init(address, runtime_env=code, **OPTIONS)
-        except Exception as error:
-            raise _refusal(address, str(error)) from None
-        yield
-    finally:
-        with signals_deferred():
-            ray.shutdown()
+                ray.shutdown()
 
 
 def _check(address: str) -> None:

@@ -19,7 +19,6 @@ from search.errors import SearchError
 
 ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback alone
-    "RAY_AUTH_MODE": "token",
     "RAY_JOB_CONFIG_JSON_ENV_VAR": None,  # `ray job submit` sets it, for its own cluster
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -33,17 +32,19 @@ MEMORY_SHARE = 0.85  # of the free memory, for trials
 def embedded(cpus: int | None, memory: int, options: dict[str, Any]) -> Iterator[None]:
     """Run Ray for the length of the block, with room for at least one trial of `memory` bytes."""
     # Left to itself, Ray would keep a token in the user's home folder.
-    token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with _short_folder() as folder, environment(ENVIRONMENT | token | {"RAY_TMPDIR": folder}):
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with (
+        _short_folder() as folder,
+        environment(ENVIRONMENT | {"RAY_TMPDIR": folder}),
+        private.authentication(token),
+    ):
         try:
-            private.forget_token()
             with signals_deferred():
                 _start(cpus, memory, folder, options)
             yield
         finally:
             with signals_deferred():
                 _stop(folder)
-                private.forget_token()
 
 
 @contextmanager

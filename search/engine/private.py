@@ -6,7 +6,7 @@ when one of them stops acting.
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from types import SimpleNamespace
@@ -19,6 +19,8 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from ray._private.node import Node
 from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.job_config import JobConfig
+
+from search.engine.environment import environment
 
 _raylet: Any = ray._raylet  # its type stub is incomplete
 
@@ -65,6 +67,22 @@ class _DriversFolders(list[str]):
         super().extend(folder for folder in folders if os.path.realpath(folder) in own)
 
 
+@contextmanager
+def authentication(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set Ray's variables for a block. It reads the mode and the token only once in a process."""
+
+    def read_again() -> None:
+        _raylet.Config.initialize("")
+        _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+    try:
+        with environment(variables):
+            read_again()
+            yield
+    finally:
+        read_again()
+
+
 # The embedded Ray
 
 
@@ -103,11 +121,6 @@ def disconnect() -> None:
     """`ray.shutdown`, but leave the servers to the caller. Ray would wait for each in turn."""
     with _replaced(Node, "kill_all_processes", _nothing):
         ray.shutdown()
-
-
-def forget_token() -> None:
-    """Ray reads its token once in a process, but each embedded Ray has its own."""
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
 # Tune

@@ -1,5 +1,6 @@
 """Searches on a cluster of real Ray nodes on loopback, and the launcher's configuration."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -51,7 +52,8 @@ class Cluster:
         self.nodes = []
 
     def add(self, role="worker"):
-        env = GUARDS | {"PYTHONPATH": str(self.folder)}
+        path = filter(None, [str(self.folder), os.environ.get("PYTHONPATH")])
+        env = GUARDS | {"PYTHONPATH": os.pathsep.join(path), "RAY_AUTH_MODE": "token"}
         arguments = role, self.port, self.folder, self.version
         node = self.lab.start("-c", NODE, *arguments, env=env, cwd=self.folder)
         self.nodes.append(node)
