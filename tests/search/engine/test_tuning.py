@@ -119,6 +119,7 @@ def run(worker):
     tuning.run_trials(None, rounds, None, 2**20, 1)
     return len(rounds.done)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 life.touch()
 with connect(None, 1):
     with pytest.raises(KeyboardInterrupt) as still_held:
