@@ -18,6 +18,7 @@ DRIVER = 700 * 2**20  # the same, with MLflow and Ray's own processes
 FEATURE_COPIES = 5  # raw, preprocessed, sorted, and the two factors of the distances
 CLASS_ARRAYS = 24  # arrays of rows × classes that the solver holds at once
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")  # cgroup v1
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ def gigabytes(size: int) -> str:
 
 def available() -> int:
     """The memory of this machine, or of its container if that is less."""
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    total: int = psutil.virtual_memory().total
-    return min(total, int(limit)) if limit.isdigit() else total
+    files = (file for file in (CONTAINER_LIMIT, OLDER_CONTAINER_LIMIT) if file.exists())
+    limits = [int(text) for file in files if (text := file.read_text().strip()).isdigit()]
+    return min([psutil.virtual_memory().total, *limits])
 
 
 def check_features_fit(dataset: Dataset) -> None:
