@@ -4,7 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DATA_DIR ?= m2pi-data
 VENVS ?= .venv-versions
-TEST := -m pytest -q -n 2 --dist loadfile
+# In file order, or the longest tests, each alone in its file, would be left for last.
+TEST := -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install run test test-browser lint bench rehearse-cluster
 .PHONY: test-versions test-oldest test-newest install-oldest install-newest
