@@ -26,9 +26,7 @@ class Folds:
     count: int
     split: str  # "random", "runs" or "groups"
     groups: np.ndarray | None  # the independent units, where they are not single rows
-    feature_effect: (
-        float | None
-    )  # of groups or runs: how many rows are worth one, by their features
+    feature_effect: float | None  # the design effect that groups or runs show in their features
     notes: tuple[str, ...]
 
 
