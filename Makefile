@@ -54,6 +54,7 @@ lint: $(INSTALLED)
 
 # `make bench PARTS=fits` runs some of it. See docs/performance.md.
 bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks --data-dir '$(DATA_DIR)' $(PARTS)
 
 # Needs root, sshd and rsync. See docs/cluster.md.

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import coverage, fits, scale, searches, tables, trials
+from benchmarks import coverage, fits, scale, searches, suite, trials
 
 PARTS = {
     "searches": searches.against_peers,
@@ -15,8 +15,9 @@ PARTS = {
     "qp": fits.whole_qp,
     "sizes": scale.sizes,
     "files": scale.files,
-    "tables": tables.errors,
+    "suite": suite.against_peers,
     "coverage": coverage.coverage,
+    "equal": coverage.equal_models,
 }
 
 if __name__ == "__main__":

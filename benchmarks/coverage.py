@@ -7,33 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
+from benchmarks.in_process import search_here
 from benchmarks.measure import print_table
-from search.cv.trial import Fold
-from search.data.load import Table
-from search.job import plan_search
-from search.options import Options
-from search.select.evaluate import evaluate
-from search.select.findings import Findings
-from search.select.refit import refit
-from search.select.scores import score
 
-RUNS = 300
+RUNS = 100
 NEW_ROWS = 3000  # independent ones, on which the true error is measured
 
 Source = Callable[[np.random.Generator], tuple[pd.DataFrame, pd.DataFrame]]
-
-
-def search_here(data: Table, test: Table | None = None, **flags: object) -> Findings:
-    """The default search of MSVM, or as `flags` say, in this process and with no record."""
-    defaults = {"label": "y", "model": "msvm", "solver": "smo", "quiet": True}
-    plan = plan_search(data, test, Options.from_keywords(defaults | flags))
-    folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
-    results = [(trial, folds[trial.fold].run(trial, plan.solver_config)) for trial in plan.trials]
-    scored = score(plan, results)
-    winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
-    return evaluate(plan, scored, winners, "", "")
 
 
 def subjects(
@@ -85,7 +68,9 @@ SOURCES: dict[str, Source] = {
     "300 independent rows, 3 classes": partial(
         subjects, count=300, classes=3, gap=3, by_label=True
     ),
-    "200 coin flips": partial(subjects, count=200, gap=0, by_label=True),
+    "100 coin flips": partial(subjects, count=100, gap=0, by_label=True),
+    "300 coin flips": partial(subjects, count=300, gap=0, by_label=True),
+    "1,000 coin flips": partial(subjects, count=1000, gap=0, by_label=True),
     "40 subjects × 8 rows": partial(subjects, count=40, repeats=8),
     "10 subjects × 20 rows": partial(subjects, count=10, repeats=20, gap=3),
     "The same, with `--group`": partial(subjects, count=10, repeats=20, gap=3, named=True),
@@ -104,17 +89,18 @@ SOURCES: dict[str, Source] = {
 }
 
 
-def simulate(source: Source, runs: int) -> pd.DataFrame:
+def _covered(source: Source, run: int, flags: dict[str, object]) -> list[float]:
+    train, new = source(np.random.default_rng([1, run]))
+    with warnings.catch_warnings(action="ignore"):
+        findings = search_here(train, new, group="who" if "who" in train else None, **flags)
+    expected, truth = findings.models[0].expected, findings.models[0].test_error
+    covered, width = expected.low <= truth <= expected.high, expected.high - expected.low
+    return [findings.split == "runs", expected.value, truth, width, covered]
+
+
+def simulate(source: Source, runs: int, jobs: int = 1, **flags: object) -> pd.DataFrame:
     """A row for each search of a fresh table."""
-    rows = []
-    for run in range(runs):
-        train, new = source(np.random.default_rng([1, run]))
-        with warnings.catch_warnings(action="ignore"):
-            findings = search_here(train, new, group="who" if "who" in train else None)
-        expected, truth = findings.models[0].expected, findings.models[0].test_error
-        covered = expected.low <= truth <= expected.high
-        width = expected.high - expected.low
-        rows.append([findings.split == "runs", expected.value, truth, width, covered])
+    rows = Parallel(jobs)(delayed(_covered)(source, run, flags) for run in range(runs))
     return pd.DataFrame(rows, columns=["runs", "expected", "true", "width", "covered"])
 
 
@@ -123,7 +109,25 @@ def coverage(_: Path) -> None:
     print_table(
         ["Table", "Taken for runs", "Expected error", "True error", "Width", "Covered"],
         [
-            [name, *(f"{share:.1%}" for share in simulate(source, RUNS).mean())]
+            [name, *(f"{share:.1%}" for share in simulate(source, RUNS, jobs=-1).mean())]
             for name, source in SOURCES.items()
         ],
     )
+
+
+def _called_different(source: Source, run: int) -> list[bool]:
+    random = np.random.default_rng([2, run])
+    train = source(random)[0]
+    useless = {"site": random.integers(3, size=len(train)), "lab": random.normal(size=len(train))}
+    found = search_here(train.assign(**useless), model="all", task="site", privileged="lab")
+    claims = [sentence for sentence in found.verdict if "The data cannot tell" not in sentence]
+    return [any(claim.startswith(subject) for claim in claims) for subject in ("Tasks", "Priv")]
+
+
+def equal_models(_: Path) -> None:
+    """How often the verdict finds an effect of tasks, or privileged features, that are random."""
+    table = []
+    for name in ("100 coin flips", "300 independent rows, 3 classes"):
+        calls = Parallel(-1)(delayed(_called_different)(SOURCES[name], run) for run in range(RUNS))
+        table.append([name, *(f"{share:.1%}" for share in np.mean(calls, axis=0))])
+    print_table(["Table", "Tasks", "Privileged features"], table)

@@ -4,18 +4,17 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import stats
-from threadpoolctl import threadpool_limits
 
-from benchmarks.coverage import search_here
+from benchmarks.in_process import search_here
 from benchmarks.privileged_pairs import Pair, load_pairs
 
 SEED = 0
 ROWS = 300
 SPLITS = 10
-FOLDS = 3
 MOST_TEST_ROWS = 1000
-CONTENDERS = ("Baseline", "Paper", "Transfer", "Shuffled")
+CONTENDERS = ("Baseline", "Paper", "Default", "Shuffled")
 
 
 def split_errors(pair: Pair, seed: int) -> list[float]:
@@ -26,16 +25,14 @@ def split_errors(pair: Pair, seed: int) -> list[float]:
     shared = {
         "task": None if pair.tasks is None else "task",
         "privileged": "star*",
-        "folds": FOLDS,
         "seed": seed,
     }
-    transfer = {"model": privileged, "transfer": (), "gamma": np.inf}  # () is the bare flag
-    searches = [{"model": (plain, privileged)}, transfer, transfer | {"shuffle_privileged": True}]
-    return [
-        100 * model.test_error
-        for flags in searches
-        for model in search_here(train, test, **shared, **flags).models
-    ]
+    baseline, default = search_here(train, test, model=(plain, privileged), **shared).models
+    paper, shuffled = (
+        search_here(train, test, model=privileged, **shared, **flags).models[0]
+        for flags in ({"transfer": 0}, {"shuffle_privileged": True})
+    )
+    return [100 * model.test_error for model in (baseline, paper, default, shuffled)]
 
 
 def half_width(differences: np.ndarray, overlap: float) -> float:
@@ -49,7 +46,9 @@ def half_width(differences: np.ndarray, overlap: float) -> float:
 
 def table_row(pair: Pair) -> str:
     """The baseline's error in %, then each other contender's, with its difference from that."""
-    baseline, *others = np.transpose([split_errors(pair, SEED + n) for n in range(SPLITS)])
+    baseline, *others = np.transpose(
+        Parallel(-1)(delayed(split_errors)(pair, SEED + n) for n in range(SPLITS))
+    )
     overlap = max(ROWS, _test_rows(pair)) / len(pair.labels)
     cells = [pair.name, f"{baseline.mean():.1f}"]
     for errors in others:
@@ -69,14 +68,13 @@ def main() -> None:
         "--data-dir",
         type=Path,
         required=True,
-        help="holds spoken+arabic+digit.zip, mfeat.npz and heart_disease.csv",
+        help="holds spoken+arabic+digit.zip, mfeat.npz, heart_disease.csv and support2.csv",
     )
     pairs = load_pairs(parser.parse_args().data_dir, SEED)
     headings = ["Pair", *CONTENDERS]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
-    with threadpool_limits(1):
-        for pair in pairs:
-            print(table_row(pair), flush=True)
+    for pair in pairs:
+        print(table_row(pair), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,19 @@ from sklearn.datasets import load_digits
 from search.data.builtin.uci import SAD_FRAMES, load_sad
 
 COSTLY_TESTS = ["thalach", "exang", "oldpeak", "slope", "ca", "thal"]
+ESTIMATES = ["prg2m", "prg6m", "surv2m", "surv6m"]
+AFTERWARDS = [
+    "death",
+    "d.time",
+    "sfdm2",
+    "dnr",
+    "dnrday",
+    "slos",
+    "charges",
+    "totcst",
+    "totmcst",
+    "avtisst",
+]
 
 
 @dataclass(frozen=True)
@@ -26,7 +39,8 @@ class Pair:
 
     def test_table(self, rows: np.ndarray) -> pd.DataFrame:
         """Columns x0, x1 and so on, the label y and, if there are tasks, `task`."""
-        table = pd.DataFrame(self.features[rows]).add_prefix("x").assign(y=self.labels[rows])
+        table = pd.DataFrame(self.features[rows]).infer_objects().add_prefix("x")
+        table = table.assign(y=self.labels[rows])
         return table if self.tasks is None else table.assign(task=self.tasks[rows])
 
     def training_table(self, rows: np.ndarray) -> pd.DataFrame:
@@ -43,6 +57,7 @@ def load_pairs(data_dir: Path, seed: int) -> list[Pair]:
         *_spoken_digits(data_dir, random),
         *_views(data_dir / "mfeat.npz", random),
         _heart(data_dir / "heart_disease.csv"),
+        _support(data_dir / "support2.csv"),
     ]
 
 
@@ -99,4 +114,15 @@ def _heart(path: Path) -> Pair:
         table[COSTLY_TESTS].to_numpy(float),
         (table["num"] > 0).to_numpy(int),
         pd.factorize(table["hospital"])[0],
+    )
+
+
+def _support(path: Path) -> Pair:
+    table = pd.read_csv(path)
+    return Pair(
+        "SUPPORT2",
+        table.drop(columns=["hospdead", "dzgroup", "dzclass", *ESTIMATES, *AFTERWARDS]).to_numpy(),
+        table[ESTIMATES].to_numpy(float),
+        table["hospdead"].to_numpy(),
+        pd.factorize(table["dzgroup"])[0],
     )

@@ -11,7 +11,7 @@ from benchmarks import peers
 from benchmarks.measure import print_table
 from search.cv.journal import Journal
 from search.cv.plan import Plan, make_plan
-from search.cv.rounds import Rounds, whole_grid
+from search.cv.rounds import Rounds
 from search.data.load import load
 from search.engine.connection import connect
 from search.options import Options
@@ -25,7 +25,7 @@ def time_trials(plan: Plan, cpus: int) -> float:
     ):
         from search.engine.tuning import run_trials
 
-        rounds, start = Rounds(whole_grid(plan.trials), journal), time.perf_counter()
+        rounds, start = Rounds(plan.strategy, journal), time.perf_counter()
         run_trials(plan.training_data, rounds, plan.solver_config, plan.memory.trial, cpus)
         return time.perf_counter() - start
 

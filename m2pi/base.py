@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from m2pi.kernels import KERNELS
 from m2pi.problem import Sample, gamma_unit
 from m2pi.solvers.loop import SOLVERS, SolverConfig, choose_solver, pass_limit
 from m2pi.training import KernelSetting, Trainer
@@ -25,6 +26,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
 
     sigma: float | None
     beta: float
+    kernel: str = "rbf"  # also of an estimator that was pickled without one
     solver: str
     tol: float
     max_iter: int | None
@@ -62,8 +64,9 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         sample = Sample(features, labels, len(self.classes_), tasks, privileged)
 
         trainer = Trainer(sample, memory=int(self.cache_size * 2**20))
-        self.sigma_ = self.sigma or 1.0 / trainer.spread
-        setting = KernelSetting(self.sigma_, self._rho_by_task(), self.transfer, self.sigma_star)
+        self.sigma_ = self.sigma or 1.0 / trainer.spread(self.kernel)
+        rho = self._rho_by_task()
+        setting = KernelSetting(self.sigma_, rho, self.transfer, self.sigma_star, self.kernel)
         parameters = trainer.kernel(setting)
         self.sigma_star_ = parameters.sigma_star
         self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, parameters)
@@ -126,13 +129,15 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         return tuple(float(self.rho[task]) for task in self.tasks_.tolist())
 
     def _check_parameters(self) -> None:
-        if self.solver not in (choices := ("auto", *SOLVERS)):
-            raise ValueError(f"solver must be one of {choices}, not {self.solver!r}")
+        named = {"solver": ("auto", *SOLVERS), "kernel": tuple(KERNELS)}
+        for name, choices in named.items():
+            if (given := getattr(self, name)) not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {given!r}")
         if not (isinstance(self.transfer, Real) and 0 <= self.transfer <= 1):
             raise ValueError(f"transfer must be a number from 0 to 1, not {self.transfer!r}")
         for name, given in self.get_params().items():
             optional = name in ("sigma", "sigma_star", "gamma", "max_iter")
-            if name in ("solver", "task_column", "transfer") or (optional and given is None):
+            if name in (*named, "task_column", "transfer") or (optional and given is None):
                 continue
             for value in (
                 given.values() if name == "rho" and isinstance(given, Mapping) else [given]

@@ -30,10 +30,10 @@ class Classifier:
 
     def scores(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """The class scores F. A row of task -1 is scored by the shared classifier M₀."""
-        if self.transfer is not None:
-            features = self.transfer.mix(features, self.weight)
-        scores = np.zeros((len(features), self.coef.shape[1]))
         kernel, centre = KERNELS[self.kernel], self.support.mean(axis=0)
+        if self.transfer is not None:
+            features = self.transfer.mix(features, self.weight, kernel)
+        scores = np.zeros((len(features), self.coef.shape[1]))
         support = kernel.right(self.support - centre)
         for task in np.unique(tasks):
             coef = self.coef * (1.0 + (self.tasks == task) / self.rho[self.tasks])[:, None]

@@ -10,21 +10,24 @@ Estimator = TypeVar("Estimator", bound=type)
 PARAMETERS = {
     "sigma": (
         "float or None",
-        "The kernel is exp(−σ‖x − z‖²). None is 1 over the rows' mean squared distance.",
+        "The kernel is exp(−σ d(x, z)). None is 1 over the mean of d between the rows.",
     ),
     "beta": ("float", "The penalty, 1/C. Larger is smoother."),
+    "kernel": (
+        "{'rbf', 'l1'}",
+        "The distance d, in both spaces: the paper's ‖x − z‖², or ‖x − z‖₁.",
+    ),
     "gamma": (
         "float or None",
         "The penalty on the correction, which infinity drops. None is 10 mean row sums of Q*.",
     ),
     "sigma_star": (
         "float or None",
-        "The privileged kernel's σ. None is σ times the ratio of the two spaces' mean squared "
-        "distances.",
+        "The privileged kernel's σ. None is σ times the ratio of the two spaces' mean distances.",
     ),
     "transfer": (
         "float from 0 to 1",
-        "The share of the kernel's squared distance that is measured between the rows' estimated "
+        "The share of the kernel's distance that is measured between the rows' estimated "
         "privileged features. 0 is the paper's model.",
     ),
     "rho": (

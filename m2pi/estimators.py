@@ -18,12 +18,13 @@ class MSVM(BaseSVM):
         *,
         sigma: float | None = None,
         beta: float = 0.25,
+        kernel: str = "rbf",
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta = sigma, beta
+        self.sigma, self.beta, self.kernel = sigma, beta, kernel
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -43,6 +44,7 @@ class M2SVM(BaseSVM):
         *,
         sigma: float | None = None,
         beta: float = 0.25,
+        kernel: str = "rbf",
         rho: float | Mapping[Any, float] = 1.0,
         task_column: str | int | None = None,
         solver: str = "auto",
@@ -50,7 +52,7 @@ class M2SVM(BaseSVM):
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta = sigma, beta
+        self.sigma, self.beta, self.kernel = sigma, beta, kernel
         self.rho, self.task_column = rho, task_column
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
@@ -81,6 +83,7 @@ class MPiSVM(_PrivilegedSVM):
         *,
         sigma: float | None = None,
         beta: float = 0.25,
+        kernel: str = "rbf",
         gamma: float | None = None,
         sigma_star: float | None = None,
         transfer: float = 0.0,
@@ -89,7 +92,7 @@ class MPiSVM(_PrivilegedSVM):
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta = sigma, beta
+        self.sigma, self.beta, self.kernel = sigma, beta, kernel
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
@@ -107,6 +110,7 @@ class M2PiSVM(_PrivilegedSVM):
         *,
         sigma: float | None = None,
         beta: float = 0.25,
+        kernel: str = "rbf",
         gamma: float | None = None,
         sigma_star: float | None = None,
         transfer: float = 0.0,
@@ -117,7 +121,7 @@ class M2PiSVM(_PrivilegedSVM):
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta = sigma, beta
+        self.sigma, self.beta, self.kernel = sigma, beta, kernel
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.rho, self.task_column = rho, task_column
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size

@@ -1,4 +1,4 @@
-"""What a kernel is, and the paper's RBF kernel (Eq. 14), in NumPy alone."""
+"""What a kernel is, the paper's RBF kernel (Eq. 14), and the L1 kernel. NumPy alone will do."""
 
 from abc import ABC, abstractmethod
 
@@ -6,6 +6,8 @@ import numpy as np
 
 # Below this exponent a kernel value counts for nothing, and denormal numbers slow every product.
 LEAST_EXPONENT = -60.0
+SLICE = 8  # columns that one sweep adds to L1 distances; points are padded to a multiple
+SPREAD_ROWS = 2000  # with more, the mean L1 distance is that of evenly spaced rows
 
 
 class Kernel(ABC):
@@ -16,6 +18,7 @@ class Kernel(ABC):
     """
 
     name: str  # its key in KERNELS
+    degree: int  # d grows as this power of the points' scale
 
     @abstractmethod
     def spread(self, points: np.ndarray) -> float:
@@ -31,13 +34,13 @@ class Kernel(ABC):
     def from_centre(self, left: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """d between some rows of `left` and the origin."""
 
+    @abstractmethod
     def left(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """The points as the first argument of `distances`."""
-        return centred.astype(dtype)
 
+    @abstractmethod
     def right(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """The points as its second argument."""
-        return centred.astype(dtype)
 
     def values(self, distances: np.ndarray, sigma: float) -> np.ndarray:
         """Overwrite distances with their kernel values."""
@@ -70,7 +73,7 @@ class Kernel(ABC):
 class RadialBasis(Kernel):
     """d = ‖x − z‖², as one matrix product of rows [−2x, 1, ‖x‖²] and [z, ‖z‖², 1]."""
 
-    name = "rbf"
+    name, degree = "rbf", 2
 
     def spread(self, points: np.ndarray) -> float:
         return mean_squared_distance(points)
@@ -96,8 +99,44 @@ class RadialBasis(Kernel):
         return factor
 
 
-RBF = RadialBasis()
-KERNELS: dict[str, Kernel] = {RBF.name: RBF}  # settings and saved models name their kernel
+class Manhattan(Kernel):
+    """d = ‖x − z‖₁. Its functions may bend sharply along single features, as a tree's do."""
+
+    name, degree = "l1", 1
+
+    def spread(self, points: np.ndarray) -> float:
+        points = points[:: -(-len(points) // SPREAD_ROWS)]
+        count = len(points)
+        below_less_above = 2.0 * np.arange(count) - (count - 1)
+        ordered = np.sort(np.ascontiguousarray((points - points[:1]).T))
+        return 2.0 * float(ordered.sum(axis=0) @ below_less_above) / count**2 or 1.0
+
+    def distances(
+        self, left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        out = np.empty((len(left), len(right)), left.dtype) if out is None else out
+        try:
+            from m2pi.solvers.manhattan import l1_distances
+        except ImportError:  # a saved model runs without Numba too
+            for point, row in zip(left, out, strict=True):
+                np.abs(right - point).sum(axis=1, out=row)
+        else:
+            l1_distances(left, right, out)
+        return out
+
+    def from_centre(self, left: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.abs(left[rows]).sum(axis=1)
+
+    def left(self, centred: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        padded: np.ndarray = np.zeros((len(centred), -(-centred.shape[1] // SLICE) * SLICE), dtype)
+        padded[:, : centred.shape[1]] = centred
+        return padded
+
+    right = left
+
+
+RBF, L1 = RadialBasis(), Manhattan()
+KERNELS: dict[str, Kernel] = {RBF.name: RBF, L1.name: L1}  # by the name that a setting gives
 
 
 def mean_squared_distance(points: np.ndarray) -> float:

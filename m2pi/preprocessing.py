@@ -1,11 +1,13 @@
 """Imputing, one-hot encoding, scaling and PCA, all learnt from training rows alone."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
 PCA_VARIANCE = 0.98
+KNOTS = 128  # of a column's values, between which its ranks are interpolated
 LEEWAY = 4.0  # standard deviations beyond the training range, up to which a number is believed
 
 
@@ -19,6 +21,9 @@ class Preprocessor:
 
     A wild number counts as the nearer end of the training range. Taken at its word, it would put
     its row so far from all others that every kernel value vanished.
+
+    With the scale "rank", a number is first replaced by its normal score: the value that has
+    the same rank in a normal distribution.
     """
 
     source: np.ndarray  # (features,), the column that each feature is made from
@@ -28,11 +33,10 @@ class Preprocessor:
     least: np.ndarray
     most: np.ndarray
     leeway: np.ndarray  # a value that lies further than this outside its range is wild
+    knots: np.ndarray  # (ranked features, 2, KNOTS): values and normal scores; numbers come first
 
     @classmethod
-    def fit(
-        cls, values: np.ndarray, is_text: np.ndarray, standardise: bool, bounded: bool = True
-    ) -> Self:
+    def fit(cls, values: np.ndarray, is_text: np.ndarray, scale: str, bounded: bool = True) -> Self:
         """Learn from `values`. A column that is constant or empty there makes no feature."""
         varies = varying(values)
         pairs = [(column, -1) for column in np.flatnonzero(varies & ~is_text)]
@@ -42,16 +46,13 @@ class Preprocessor:
 
         features = _expand(values, source, category)
         least, most = np.fmin.reduce(features), np.fmax.reduce(features)
-        empty = np.isnan(features)
-        features[empty] = 0.0
-        known = len(values) - empty.sum(axis=0)
-        mean = features.sum(axis=0) / known
-        features -= mean
-        features[empty] = 0.0
-        spread = np.sqrt(np.einsum("ij,ij->j", features, features) / known)
-        scale = np.where(standardise & (category < 0), spread, 1.0)
+        mean, spread = _moments(features)
         leeway = np.where(bounded & (category < 0), LEEWAY * spread, np.inf)
-        return cls(source, category, mean, scale, least, most, leeway)
+        knots = _knots(features[:, : (category < 0).sum() * (scale == "rank")])
+        if len(knots):
+            mean, spread = _moments(_rank(features, knots))
+        divisor = np.where((scale != "none") & (category < 0), spread, 1.0)
+        return cls(source, category, mean, divisor, least, most, leeway, knots)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """Centred features with no empty cell."""
@@ -60,6 +61,7 @@ class Preprocessor:
             features[rows, feature] = features[rows, feature].clip(
                 self.least[feature], self.most[feature]
             )
+        features = _rank(features, self.knots)
         features -= self.mean
         features /= self.scale
         features[np.isnan(features)] = 0.0
@@ -102,6 +104,38 @@ def _expand(values: np.ndarray, source: np.ndarray, category: np.ndarray) -> np.
     features = np.take(values, source, axis=1).astype(np.float64, copy=False)
     codes = features[:, category >= 0]
     features[:, category >= 0] = np.where(np.isnan(codes), np.nan, codes == category[category >= 0])
+    return features
+
+
+def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each feature's filled cells."""
+    empty = np.isnan(features)
+    centred = np.where(empty, 0.0, features)
+    known = len(features) - empty.sum(axis=0)
+    mean = centred.sum(axis=0) / known
+    centred -= mean
+    centred[empty] = 0.0
+    return mean, np.sqrt(np.einsum("ij,ij->j", centred, centred) / known)
+
+
+def _knots(numbers: np.ndarray) -> np.ndarray:
+    """Each column's values at evenly spaced ranks, or all of them. Ties share their mean rank."""
+    knots = np.empty((numbers.shape[1], 2, KNOTS))
+    for column, own in zip(numbers.T, knots, strict=True):
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        below = np.cumsum(counts)
+        chosen = np.arange(KNOTS).clip(max=len(values) - 1)
+        if len(values) > KNOTS:
+            chosen = np.searchsorted(below, np.linspace(1, below[-1], KNOTS))
+        ranks = (below - counts / 2)[chosen] / below[-1]
+        own[:] = values[chosen], list(map(NormalDist().inv_cdf, ranks.tolist()))
+    return knots
+
+
+def _rank(features: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Overwrite the features that have knots with their normal scores. NaN stays."""
+    for column, (values, scores) in zip(features.T, knots, strict=False):
+        column[:] = np.interp(column, values, scores)
     return features
 
 

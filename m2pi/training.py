@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -54,14 +53,10 @@ class Trainer:
         self._problems: dict[object, Problem] = {}
         self._spreads: dict[str, float] = {}
         self._width_ratios: dict[str, float] = {}
+        self._transfers: dict[str, Transfer] = {}
 
-    @property
-    def spread(self) -> float:
-        """The rows' mean squared distance, which transfer keeps."""
-        return self.spread_under(RBF.name)
-
-    def spread_under(self, kernel: str) -> float:
-        """The rows' mean distance as that kernel measures it, which is the scale of its 1/σ."""
+    def spread(self, kernel: str) -> float:
+        """The rows' mean distance under that kernel: the scale of its 1/σ, which transfer keeps."""
         if kernel not in self._spreads:
             self._spreads[kernel] = KERNELS[kernel].spread(self.sample.features)
         return self._spreads[kernel]
@@ -78,7 +73,8 @@ class Trainer:
         (solution,) = problem.path(self.kernel(setting), [beta], [gamma], solver)
         classifier = problem.classifier(solution)
         if setting.transfer:
-            classifier = replace(classifier, transfer=self._transfer, weight=setting.transfer)
+            transfer = self._transfer(setting.kernel)
+            classifier = replace(classifier, transfer=transfer, weight=setting.transfer)
         return Fit(classifier, solution.objective, solution.outcome)
 
     def path(
@@ -98,19 +94,22 @@ class Trainer:
             self._width_ratios[kernel] = width_ratio(self.sample, KERNELS[kernel])
         return self._width_ratios[kernel]
 
-    @cached_property
-    def _transfer(self) -> Transfer:
-        assert self.sample.privileged is not None
-        return Transfer.fit(self.sample.features, self.sample.privileged)
+    def _transfer(self, kernel: str) -> Transfer:
+        if kernel not in self._transfers:
+            features, privileged = self.sample.features, self.sample.privileged
+            assert privileged is not None
+            self._transfers[kernel] = Transfer.fit(features, privileged, KERNELS[kernel])
+        return self._transfers[kernel]
 
     def _problem(self, setting: KernelSetting, beta: float, solver: SolverConfig) -> Problem:
         def represent(features: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if setting.transfer:
-                features = self._transfer.mix(features, setting.transfer)
+                transfer = self._transfer(setting.kernel)
+                features = transfer.mix(features, setting.transfer, parameters.kernel)
             return features, np.zeros_like(tasks) if setting.rho is None else tasks
 
         parameters = self.kernel(setting)
-        dtype = precision(solver, parameters, beta, self.spread_under(setting.kernel))
+        dtype = precision(solver, parameters, beta, self.spread(setting.kernel))
         if (key := (setting.representation, dtype)) not in self._problems:
             self._problems.clear()
             features, tasks = represent(self.sample.features, self.sample.tasks)

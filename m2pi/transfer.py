@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from m2pi.kernels import LEAST_EXPONENT, RBF, mean_squared_distance
+from m2pi.kernels import LEAST_EXPONENT, RBF, Kernel
 from m2pi.preprocessing import principal_directions
 
 # A map holds no more than one direction and one group for this many rows, and no smaller group.
@@ -42,7 +42,7 @@ class Transfer:
     slope: np.ndarray  # (features, rank)
 
     @classmethod
-    def fit(cls, features: np.ndarray, privileged: np.ndarray) -> Self:
+    def fit(cls, features: np.ndarray, privileged: np.ndarray, kernel: Kernel = RBF) -> Self:
         """Learn h from the rows that have privileged values, and scale it like the features."""
         known = np.flatnonzero(~np.isnan(privileged).all(axis=1))
         rows = np.random.default_rng(0).permutation(known)[:MOST_ROWS]
@@ -50,18 +50,18 @@ class Transfer:
         if unscaled is None:
             empty = np.zeros((features.shape[1], 0))
             return cls(np.zeros(len(empty)), empty, np.zeros(0), np.zeros((0, 0)), empty)
-        ratio = mean_squared_distance(features) / mean_squared_distance(unscaled._h(features))
-        scale = np.sqrt(ratio)
+        ratio = kernel.spread(features) / kernel.spread(unscaled._h(features))
+        scale = ratio ** (1 / kernel.degree)
         return replace(unscaled, values=scale * unscaled.values, slope=scale * unscaled.slope)
 
-    def mix(self, features: np.ndarray, weight: float) -> np.ndarray:
-        """Rows whose squared distance is (1 − w)‖x − z‖² + w‖h(x) − h(z)‖², for w = `weight`."""
+    def mix(self, features: np.ndarray, weight: float, kernel: Kernel = RBF) -> np.ndarray:
+        """Rows whose distance is (1 − w) d(x, z) + w d(h(x), h(z)), for w = `weight`."""
         if weight == 0 or not self.slope.size:
             return features
-        estimates = np.sqrt(weight) * self._h(features)
+        estimates = weight ** (1 / kernel.degree) * self._h(features)
         if weight == 1:
             return estimates
-        return np.hstack([np.sqrt(1 - weight) * features, estimates])
+        return np.hstack([(1 - weight) ** (1 / kernel.degree) * features, estimates])
 
     def _h(self, features: np.ndarray) -> np.ndarray:
         estimates = np.empty((len(features), self.slope.shape[1]))

@@ -24,8 +24,8 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
         action="extend",
         choices=[*MODELS, "all"],
         metavar="MODEL",
-        help="msvm (plain), mpisvm (privileged features), m2svm (tasks), m2pisvm (both, the "
-        "default) or all",
+        help="msvm (plain), mpisvm (privileged features), m2svm (tasks), m2pisvm (both) or all "
+        "(default: the fullest that the data allows)",
     )
     add(
         "--data",
@@ -36,7 +36,15 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
     add("--test", metavar="FILE", help="held-out rows, scored once by each refitted winner")
     add_role_flags(parser)
 
-    add = parser.add_argument_group("the grid (by default, scaled to the data)").add_argument
+    add = parser.add_argument_group(
+        "the search (an axis that you give is never widened)"
+    ).add_argument
+    add(
+        "--search",
+        choices=CHOICES["search"],
+        help="adaptive drops hopeless settings and moves past edges; grid fits every setting on "
+        "every fold, by default the paper's (default: adaptive, or grid if --sigma is given)",
+    )
     for axis in AXES.values():
         listed: dict[str, Any] = {"nargs": "*" if axis.optional else "+", "action": "extend"}
         add(flag(axis.name), **listed, type=axis.domain.parse, metavar="V", help=axis.help)
@@ -54,7 +62,6 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
     add("--metric", choices=CHOICES["metric"], help="what picks the winner (default: error)")
     add("--folds", type=int, metavar="N", help="default: 5, or the number of groups if fewer")
     add("--seed", type=int, metavar="N", help="of the folds and the bootstrap (default: 0)")
-    add("--scale", choices=CHOICES["scale"], help="of number columns (default: standard)")
     add(
         "--split",
         choices=CHOICES["split"],

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from search.cv.journal import Journal, kept_trials, open_journal
 from search.cv.migration import as_format_1
 from search.cv.plan import Plan, digest, make_plan
-from search.cv.rounds import Rounds, whole_grid
+from search.cv.rounds import Rounds
 from search.data.dataset import Dataset
 from search.data.load import Table, load
 from search.engine.connection import connect
@@ -24,6 +24,7 @@ from search.report.text import describe_plan
 from search.report.views import VIEWS
 from search.result import Result
 from search.select.evaluate import evaluate
+from search.select.findings import Findings
 from search.select.refit import refit
 from search.select.scores import score
 from tracking.store import Store, TrackingError, open_store
@@ -37,32 +38,26 @@ def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> 
 
 
 def run_search(data: Table | Dataset, test: Table | None, options: Options) -> Result:
-    """Run a search and record it. Nothing reaches MLflow until the whole grid has been run."""
+    """Run a search and record it. Nothing reaches MLflow until all trials have been run."""
     plan = plan_search(data, test, options)
     _say(options, describe_plan(plan, in_full=False))
     identity, earlier = plan.identity(), as_format_1(plan)
     if not options.resume and (kept := kept_trials(identity, earlier)):
         _say(
             options,
-            f"This search was cut short before, and {kept:,} of {len(plan.trials):,} trials are "
-            "kept. It now starts afresh. To use them, stop it and add --resume.",
+            f"This search was cut short before, and {_kept(plan, kept)}. It now starts afresh. To "
+            "use them, stop it and add --resume.",
         )
     with (
         closing(open_journal(identity, options.resume, earlier)) as journal,
         threadpool_limits(options.cpus),
     ):
-        rounds = Rounds(whole_grid(plan.trials), journal)
+        rounds = Rounds(plan.strategy, journal)
         reused = len(rounds.done)
         try:
             store = _run_trials(plan, rounds)
-            scored = score(plan, rounds.results())
-
-            best = {one.grid.model: one.grid.settings[one.best] for one in scored}
-            fitted = {setting: refit(plan, setting) for setting in set(best.values())}
-            winners = {model: fitted[setting] for model, setting in best.items()}
-            findings = evaluate(
-                plan, scored, winners, _search_id(plan, journal), _command(data, test, options)
-            )
+            command = _command(data, test, plan.options)
+            findings = conclude(plan, rounds, _search_id(plan, journal), command)
 
             from search.report.record import record
 
@@ -72,13 +67,25 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
             done = len(rounds.done)
             unfinished = rounds.open or not isinstance(error, SearchError)
             if unfinished and (done or isinstance(error, KeyboardInterrupt)):
-                error.add_note(
-                    f"{done:,} of {len(plan.trials):,} trials are kept. To finish, run the same "
-                    "command with --resume."
-                )
+                kept_note = _kept(plan, done)
+                error.add_note(f"{kept_note}. To finish, run the same command with --resume.")
             raise
     _say(options, *(f"{TITLES[one.name]}: {note}" for one in findings.models for note in one.notes))
     return Result(findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, store)
+
+
+def conclude(plan: Plan, rounds: Rounds, search_id: str, command: str) -> Findings:
+    """Once the rounds have ended: score what was tried, refit the winners, and judge them."""
+    scored = [score(plan, tried, rounds.result) for tried in rounds.tried]
+    best = {one.grid.model: one.grid.settings[one.best] for one in scored}
+    fitted = {setting: refit(plan, setting) for setting in set(best.values())}
+    winners = {model: fitted[setting] for model, setting in best.items()}
+    return evaluate(plan, scored, winners, search_id, command)
+
+
+def _kept(plan: Plan, count: int) -> str:
+    total = "" if plan.options.adaptive else f" of {len(plan.trials):,}"
+    return f"{count:,}{total} trials are kept"
 
 
 def _run_trials(plan: Plan, rounds: Rounds) -> Store:
@@ -98,13 +105,18 @@ def _run_trials(plan: Plan, rounds: Rounds) -> Store:
 
             background.submit(_warm_up)
             with tqdm(
-                total=len(plan.trials),
+                total=len(rounds.done) + len(rounds.open),
                 initial=len(rounds.done),
                 unit="trial",
                 disable=options.quiet,
                 mininterval=0.1 if sys.stderr.isatty() else 10,
             ) as bar:
-                rounds.on_result = bar.update
+
+                def advance() -> None:
+                    bar.total = len(rounds.done) + len(rounds.open)  # which each round adds to
+                    bar.update()
+
+                rounds.on_result = advance
                 run_trials(plan.training_data, rounds, plan.solver_config, plan.memory.trial, cpus)
     return store
 

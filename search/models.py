@@ -18,6 +18,7 @@ MODELS = {
     "m2pisvm": Variant("M²PiSVM", frozenset({"tasks", "privileged"})),
 }
 TITLES = {name: model.title for name, model in MODELS.items()}
+BY_PARTS = {model.parts: name for name, model in MODELS.items()}
 
 
 def having(part: str) -> tuple[str, ...]:
@@ -32,5 +33,4 @@ def lacking(part: str) -> tuple[str, ...]:
 
 def pairs(part: str) -> tuple[tuple[str, str], ...]:
     """Each (model, baseline) that differ in that part alone."""
-    by_parts = {model.parts: name for name, model in MODELS.items()}
-    return tuple((name, by_parts[MODELS[name].parts - {part}]) for name in having(part))
+    return tuple((name, BY_PARTS[MODELS[name].parts - {part}]) for name in having(part))

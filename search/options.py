@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +10,10 @@ from typing import Any, Self
 from search.cv.axes import AXES, FINITE, TASK_AXES, check_axes, flag
 from search.data.tables.roles import Roles
 from search.errors import InputError
-from search.models import MODELS
+from search.models import BY_PARTS, MODELS
 
 CHOICES = {
-    "scale": ("standard", "none"),
+    "search": ("adaptive", "grid"),
     "metric": ("error", "balanced"),
     "split": ("auto", "random", "runs"),
     "solver": ("auto", "clarabel", "smo"),
@@ -24,11 +24,11 @@ CHOICES = {
 class Options:
     """A search, apart from its data."""
 
-    model: Sequence[str] = ("m2pisvm",)
+    model: Sequence[str] | None = None  # the fullest that the data allows
     data_dir: str | Path = "m2pi-data"
     roles: Roles = field(default_factory=Roles)
     axes: Mapping[str, Any] = field(default_factory=dict)  # those that were given, by keyword
-    scale: str = "standard"
+    search: str | None = None  # adaptive, unless σ is given
     metric: str = "error"
     folds: int | None = None  # 5, or the number of groups if that is fewer
     seed: int = 0
@@ -45,11 +45,11 @@ class Options:
     quiet: bool = False
 
     def __post_init__(self) -> None:
-        for name in self.model or [""]:
+        for name in () if self.model is None else self.model or [""]:
             if name not in (*MODELS, "all"):
                 raise InputError(f"--model takes {', '.join(MODELS)} or all, not {name!r}")
         for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
+            if (value := getattr(self, name)) not in (*choices, None):
                 raise InputError(f"{flag(name)} takes {' or '.join(choices)}, not {value!r}")
         for name, least in [("folds", 2), ("seed", 0), ("cpus", 1)]:
             value = getattr(self, name)
@@ -65,7 +65,17 @@ class Options:
     @property
     def models(self) -> tuple[str, ...]:
         """The models to search, in the paper's order."""
-        return tuple(name for name in MODELS if name in self.model or "all" in self.model)
+        asked = self.model or ()
+        return tuple(name for name in MODELS if name in asked or "all" in asked)
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the search chooses its settings as it goes, instead of fitting a whole grid."""
+        return self.search == "adaptive" if self.search else "sigma" not in self.axes
+
+    def with_model(self, parts: frozenset[str]) -> Self:
+        """These options, with the model that has just those `parts` if none was asked for."""
+        return replace(self, model=self.model or (BY_PARTS[parts],))
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:

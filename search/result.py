@@ -42,6 +42,7 @@ class Result:
         findings = self.findings
         return {
             "models": {result.name: self._summarise(result) for result in findings.models},
+            "search": findings.search,
             "metric": findings.metric,
             "split": findings.split,
             "guess_error": findings.guess_error,
@@ -80,6 +81,8 @@ class Result:
             "solver": result.solver,
             "settings": len(result.settings),
             "failed_settings": int((result.settings["failure"] != "").sum()),
+            "dropped_settings": int((result.settings["dropped"] != "").sum()),
+            "relevances": result.relevances or None,
             "reused_trials": self.reused_trials,
             "notes": list(result.notes),
             "run_id": self.run_ids[result.name],

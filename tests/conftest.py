@@ -7,6 +7,7 @@ os.environ |= {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
 }
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side, and idle threads spin
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 pytest_plugins = ["tests.invented"]

@@ -15,6 +15,7 @@ from search.cv.axes import AXES, Parameter
 from search.select.findings import Difference, Estimate, Findings, ModelResult
 
 GRID = {"sigma": [0.01, 0.1], "beta": [0.25, 1.0], "gamma_units": [3.0, np.inf], "rho": [1.0]}
+PAPERS = {"kernel": "rbf", "scale": "standard", "relevance": "off"}
 
 
 def parameter(column):
@@ -27,6 +28,7 @@ def invent_result(name, grid, classes, tasks, failed):
     settings = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
     if "gamma_units" in grid:
         settings.insert(2, "gamma", 70 * settings["gamma_units"])
+    settings = settings.assign(**{name: word for name, word in PAPERS.items() if name not in grid})
     parameters = tuple(map(parameter, settings.columns))
     folds = rng.uniform(0.05, 0.3, (len(settings), 3))
     folds[list(failed)] = np.nan
@@ -35,6 +37,7 @@ def invent_result(name, grid, classes, tasks, failed):
     settings[["fold_1_error", "fold_2_error", "fold_3_error"]] = folds
     settings["gap"] = 1e-3
     settings["failure"] = ["stopped short" if i in failed else "" for i in settings.index]
+    settings["dropped"] = ""
     settings["solver"] = "smo"
 
     values = rng.normal(size=(6, 2))
@@ -43,7 +46,7 @@ def invent_result(name, grid, classes, tasks, failed):
         None,
         (),
         classes,
-        Preprocessor.fit(values, np.zeros(2, bool), True),
+        Preprocessor.fit(values, np.zeros(2, bool), "standard"),
         Classifier(values, rng.normal(size=(6, len(classes))), np.zeros(6, int), np.ones(1), 1.0),
     )
     return ModelResult(
@@ -60,6 +63,7 @@ def invent_result(name, grid, classes, tasks, failed):
         test_task_errors={task: rng.uniform(0, 0.3) for task in tasks[1:]},
         notes=(f"The winner never predicts {classes[0]}.",),
         solver="smo",
+        relevances={},
         model=model,
     )
 
@@ -78,7 +82,7 @@ def invent_findings(
         folds=3,
         split="random",
         seed=7,
-        scale="standard",
+        search="grid",
         metric="error",
         command="python -m search.run --data table.csv",
         guess_error=0.5,

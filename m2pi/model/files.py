@@ -12,7 +12,7 @@ from m2pi.model.columns import Column
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ModelError(ValueError):
@@ -37,7 +37,7 @@ def write_model(model: Model, folder: Path) -> None:
 def read_model(folder: Path) -> Model:
     """The inverse of `write_model`. It runs no code from the folder."""
     description = json.loads((folder / "model.json").read_bytes())
-    if (version := description.get("format_version")) not in (1, FORMAT_VERSION):
+    if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise ModelError(
             f"it has format {version}, and this m2pi reads up to {FORMAT_VERSION}. Use the m2pi "
             "that saved it, or mlflow.pyfunc.load_model, which runs the model's own code"
@@ -48,6 +48,8 @@ def read_model(folder: Path) -> Model:
         preprocessor |= {"least": -endless, "most": endless, "leeway": endless}
         for column in description["columns"]:
             column["has_empty"] = True
+    if version < 3:  # no column was ranked
+        preprocessor["knots"] = np.empty((0, 2, 0))
     return Model(
         columns=tuple(_column(**column) for column in description["columns"]),
         task_column=description["task_column"],

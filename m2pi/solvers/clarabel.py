@@ -21,6 +21,11 @@ def clarabel_step(sub: Subproblem, reduction: float, max_passes: int) -> Step | 
     return None if values is None else Step(values, 0)
 
 
+def clarabel_seconds(sub: Subproblem) -> float:
+    """What a step takes on a slow core. It is reckoned, not timed, so that results never vary."""
+    return 0.005 + (len(sub.values) / 2100) ** 2
+
+
 def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     """The entries' optimal values, or None if Clarabel has no answer."""
     import cvxpy as cp  # it takes a second, which a fit by SMO should not pay

@@ -1,10 +1,11 @@
 """The working-set loop that both solvers share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from m2pi.solvers.clarabel import clarabel_step
+from m2pi.solvers.clarabel import clarabel_seconds, clarabel_step
 from m2pi.solvers.contract import Solver
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.smo import smo_step
@@ -21,7 +22,13 @@ CLARABEL_BYTES = 200  # what cvxpy and Clarabel need for each of them
 
 SMO = Solver("smo", smo_step, max_rounds=2000, single_precision=True)
 CLARABEL = Solver(
-    "clarabel", clarabel_step, max_rounds=30, min_rounds=1, room=CLARABEL_ROOM, warm_start=SMO
+    "clarabel",
+    clarabel_step,
+    max_rounds=30,
+    min_rounds=1,
+    room=CLARABEL_ROOM,
+    seconds=clarabel_seconds,
+    warm_start=SMO,
 )
 SOLVERS = {solver.name: solver for solver in (CLARABEL, SMO)}
 
@@ -33,6 +40,7 @@ class SolverConfig:
     solver: str
     tol: float
     max_passes: int
+    seconds: float = math.inf  # for each fit, by Solver.seconds; past them SMO's answer stands
 
 
 @dataclass(frozen=True)
@@ -68,11 +76,13 @@ def solve(dual: Dual, solver_config: SolverConfig, buffer: np.ndarray) -> Outcom
     if solver.warm_start is not None:
         rough = _descend(dual, solver.warm_start, min(ROUGH_TOL, tol), max_passes // 5, buffer)
         passes, fallback = rough.passes, solver.warm_start.name
-    descent = _descend(dual, solver, tol, max_passes, buffer)
+    descent = _descend(dual, solver, tol, max_passes, buffer, solver_config.seconds)
 
     answered = solver.name
     if descent.rounds < solver.min_rounds:
         answered = fallback if descent.gave_up else ""
+    if solver.warm_start is not None and descent.gave_up and descent.gap > tol:
+        descent, answered = _descend(dual, solver.warm_start, tol, max_passes, buffer), fallback
     failure = ""
     if not descent.gap <= tol:
         failure = (
@@ -92,7 +102,12 @@ class _Descent:
 
 
 def _descend(
-    dual: Dual, solver: Solver, tol: float, max_passes: int, buffer: np.ndarray
+    dual: Dual,
+    solver: Solver,
+    tol: float,
+    max_passes: int,
+    buffer: np.ndarray,
+    seconds: float = math.inf,
 ) -> _Descent:
     """Measure the gap, choose a working set, solve it; repeat."""
     gap, passes, rounds = dual.measure(tol), 0, 0
@@ -103,7 +118,9 @@ def _descend(
         if not len(sub.values):
             break
         reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5) if gap.relative else 0.5
-        step = solver.step(sub, reduction, min(ROUND_PASSES, max_passes - passes))
+        seconds -= solver.seconds(sub)
+        most = min(ROUND_PASSES, max_passes - passes)
+        step = solver.step(sub, reduction, most) if seconds >= 0 else None
         if step is None:
             return _Descent(gap.relative, passes, rounds, gave_up=True)
         dual.move(sub.classes, sub.columns, step.values)

@@ -1,7 +1,7 @@
 """The axes of a search, each declared once. Imports nothing slow.
 
 Flags, keywords, checks, the grid, the JSON, MLflow's columns and the pictures follow from `AXES`.
-Apart from β and γ, an axis sets the field of its name in `m2pi.training.KernelSetting`.
+Apart from β and γ, an axis sets the field of its name in `KernelSetting` or in `Scaling`.
 """
 
 import math
@@ -35,6 +35,12 @@ FINITE = Domain("positive, finite numbers", lambda v: POSITIVE.holds(v) and math
 SHARE = Domain(
     "weights from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1, closed=True
 )
+
+
+def _names(*names: str) -> Domain:
+    return Domain(" or ".join(names), lambda v: isinstance(v, str) and v in names, str, closed=True)
+
+
 # MLflow's charts have linear axes, and no place for ∞. Each of these adds a column that suits them.
 CHART_SCALES: dict[str, Callable[[float], float]] = {
     "log10": math.log10,
@@ -52,13 +58,20 @@ class Axis:
     domain: Domain
     simplest_first: Callable[[Any], Any]  # sorts its values; the simplest wins a tie
     tie_rank: int  # the axis of the highest rank breaks ties first
-    defaults: tuple[Any, ...] = ()
+    defaults: tuple[Any, ...] = ()  # of the paper's grid
+    opening: tuple[Any, ...] = ()  # the adaptive search's, where they are others
+    ladder: tuple[float, ...] = ()  # the values to which it may move from those
     needs: str | None = None  # the part that a model must have: "tasks" or "privileged"
-    optional: bool = False  # searched only if asked for; the bare flag then gives the defaults
-    over_spread: bool = False  # the defaults are divided by the rows' mean squared distance
+    optional: bool = False  # in the paper's grid only if asked for, even by the bare flag
+    over_spread: bool = False  # the values here are divided by the rows' mean distance
     per_task: bool = False  # one task may have an axis of its own, by the keyword NAME_task
     unit_of: str | None = None  # the axis that this one gives in another unit
     chart_scale: str | None = None  # a key of CHART_SCALES
+
+    @property
+    def named(self) -> bool:
+        """Whether its values are words."""
+        return self.domain.parse is str
 
     @property
     def task_keyword(self) -> str:
@@ -70,11 +83,13 @@ _DECLARED = (
     Axis(
         "sigma",
         "σ",
-        "σ in the kernel exp(−σ‖x − z‖²)",
+        "σ in the kernel exp(−σ d(x, z))",
         FINITE,
         simplest_first=pos,
         tie_rank=1,
         defaults=(0.25, 0.5, 1.0, 2.0, 4.0),
+        opening=(0.3, 3.0),
+        ladder=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0),
         over_spread=True,
         chart_scale="log10",
     ),
@@ -86,6 +101,8 @@ _DECLARED = (
         simplest_first=neg,
         tie_rank=2,
         defaults=(4.0, 1.0, 0.25, 0.06),
+        opening=(4.0, 1.0, 0.25, 0.06, 0.016, 0.004),
+        ladder=(64.0, 16.0, 0.016, 0.004, 0.001, 0.00025, 0.00006),
         chart_scale="log10",
     ),
     Axis(
@@ -106,6 +123,7 @@ _DECLARED = (
         simplest_first=neg,
         tie_rank=4,
         defaults=(math.inf, 3.0),  # at 10 and above γ barely acts
+        ladder=(1.0, 0.3),
         needs="privileged",
         unit_of="gamma",
         chart_scale="inverse",
@@ -118,19 +136,50 @@ _DECLARED = (
         simplest_first=neg,
         tie_rank=3,
         defaults=(10.0, 2.0, 0.4),
+        ladder=(250.0, 50.0, 0.08, 0.016, 0.003),
         needs="tasks",
         per_task=True,
     ),
     Axis(
         "transfer",
         "transfer",
-        "also search the weight, 0 to 1, of privileged features transferred into the kernel",
+        "the weight, 0 to 1, of privileged features transferred into the kernel",
         SHARE,
         simplest_first=pos,
         tie_rank=5,
         defaults=(0.0, 0.5, 1.0),
         needs="privileged",
         optional=True,
+    ),
+    Axis(
+        "kernel",
+        "kernel",
+        "the distance d: rbf for the paper's ‖x − z‖², or l1 for ‖x − z‖₁",
+        _names("rbf", "l1"),
+        simplest_first=("rbf", "l1").index,
+        tie_rank=7,
+        defaults=("rbf",),
+        opening=("rbf", "l1"),
+    ),
+    Axis(
+        "scale",
+        "scale",
+        "of number columns: standard, rank or none",
+        _names("standard", "rank", "none"),
+        simplest_first=("standard", "rank", "none").index,
+        tie_rank=8,
+        defaults=("standard",),
+        opening=("standard", "rank"),
+    ),
+    Axis(
+        "relevance",
+        "relevance",
+        "off, or on to weight each column by how much it tells of the label",
+        _names("off", "on"),
+        simplest_first=("off", "on").index,
+        tie_rank=6,
+        defaults=("off",),
+        opening=("off", "on"),
     ),
 )
 AXES = {axis.name: axis for axis in _DECLARED}

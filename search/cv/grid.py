@@ -1,30 +1,35 @@
-"""One model's grid: its axes, scaled to the data unless given, and the settings that they span."""
+"""The values that one model's axes may take, and the grid of the settings that it has tried."""
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from m2pi.problem import Sample, gamma_unit
+from m2pi.problem import gamma_unit
 from m2pi.training import KernelSetting, Trainer
-from search.cv.axes import AXES, Parameter
+from search.cv.axes import AXES, Axis, Parameter
+from search.cv.prepare import Preparer, Scaling
+from search.cv.trial import Setting, pick
 from search.errors import InputError
 from search.models import MODELS
+from search.options import Options
 
 MAX_SETTINGS = 50_000
 
+# A value for each column. Unless σ was given, it is relative to the rows' mean distance.
+Point = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
-class Setting:
-    """A problem to solve. Models that share one have equal settings, and share its fits."""
+class Range:
+    """What a parameter takes at first, and all that it may come to take; both simplest first."""
 
-    kernel: KernelSetting
-    beta: float
-    gamma: float
+    values: tuple[Any, ...]
+    ladder: tuple[Any, ...]
+    fixed: bool  # by the user, or by --search grid
 
 
 @dataclass(frozen=True)
@@ -32,76 +37,125 @@ class Grid:
     """`table` has a row for each of `settings`, simplest first, so that the first of a tie wins."""
 
     model: str
-    axes: tuple[Parameter, ...]  # the grid is their product
+    axes: tuple[Parameter, ...]
     parameters: tuple[Parameter, ...]  # the table's columns: the axes, with γ in both its units
+    fixed: tuple[Parameter, ...]  # the axes that the search could not widen
     table: pd.DataFrame
     settings: tuple[Setting, ...]
 
 
-def make_grid(model: str, given: Mapping[str, Any], sample: Sample, tasks: Sequence[str]) -> Grid:
-    """`sample` is all training rows, preprocessed. Its labels are not used."""
-    parts = MODELS[model].parts
-    trainer = Trainer(sample if "tasks" in parts else sample.as_one_task())
-    axes = _axes(parts, given, trainer.spread, tasks)
-    columns = [parameter.column for parameter in axes]
-    if (size := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
-        shape = " × ".join(f"{len(values)} {one.column}" for one, values in axes.items())
-        raise InputError(f"the grid has {size:,} settings ({shape}); the limit is {MAX_SETTINGS:,}")
+class Space:
+    """One model's axes, scaled to `whole`, which is all training rows. No label is used."""
 
-    @cache
-    def unit(sigma: float, rho: tuple[float, ...] | None) -> float:
-        return gamma_unit(trainer.sample, trainer.kernel(KernelSetting(sigma, rho)))
+    def __init__(self, model: str, options: Options, whole: Preparer, tasks: Sequence[str]) -> None:
+        self.model, self.whole, self.tasks = model, whole, tasks
+        self.parts, self.given = MODELS[model].parts, options.axes
+        self.ranges = _ranges(self.parts, options, tasks)
+        self._trainers: dict[str, Trainer] = {}
+        self._units: dict[tuple[str, KernelSetting], float] = {}
+        sizes = {one.column: len(own.values) for one, own in self.ranges.items()}
+        if (size := math.prod(sizes.values())) > MAX_SETTINGS:
+            shape = " × ".join(f"{count} {name}" for name, count in sizes.items() if count > 1)
+            raise InputError(
+                f"the grid has {size:,} settings ({shape}); the limit is {MAX_SETTINGS:,}"
+            )
 
-    sources = _sources(list(axes), tasks)
-    points, settings = [], []
-    for values in itertools.product(*axes.values()):
-        point = dict(zip(columns, values, strict=True))
-        own: dict[str, Any] = {
-            name: point[source] if isinstance(source, str) else tuple(map(point.get, source))
-            for name, source in sources.items()
-        }
-        kernel = KernelSetting(**own)
+    def everything(self) -> list[Point]:
+        """The product of all axes."""
+        return cross({}, {one.column: own.values for one, own in self.ranges.items()})
+
+    def setting(self, point: Point) -> Setting:
+        """The problem that a point stands for."""
+        values = self._resolve(point)
+        kernel, scaling = self._kernel(values), pick(Scaling, values)
+        return Setting(kernel, values["beta"], values.get("gamma", math.inf), scaling)
+
+    def grid(self, points: Sequence[Point]) -> Grid:
+        """The points in the paper's units. A task's own ρ gets a column if any point gives it."""
+        rho, columns = AXES["rho"], {column for point in points for column in point}
+        own = [one for task in self.tasks if (one := Parameter(rho, task)).column in columns]
+        axes = sorted(dict.fromkeys([*self.ranges, *own]), key=lambda one: -one.axis.tie_rank)
+        points = [{one.column: point.get("rho") for one in own} | dict(point) for point in points]
+        points.sort(key=lambda point: [one.axis.simplest_first(point[one.column]) for one in axes])
+
+        rows = list(map(self._resolve, points))
+        both_units = {Parameter(axis) for axis in AXES.values() if axis.name in rows[0]}
+        shown = sorted({*axes, *both_units}, key=lambda one: (_place(one), one.task or ""))
+        return Grid(
+            self.model,
+            tuple(one for one in shown if one in axes),
+            tuple(shown),
+            tuple(one for one in shown if one in self.ranges and self.ranges[one].fixed),
+            pd.DataFrame(rows, columns=[one.column for one in shown]),
+            tuple(map(self.setting, points)),
+        )
+
+    def trainer(self, scale: str) -> Trainer:
+        """Of all rows at that scale, as this model sees them."""
+        if scale not in self._trainers:
+            sample = self.whole.scaled(scale).sample
+            self._trainers[scale] = Trainer(
+                sample if "tasks" in self.parts else sample.as_one_task()
+            )
+        return self._trainers[scale]
+
+    def _resolve(self, point: Point) -> dict[str, Any]:
+        """The point with σ in the paper's units, and γ in both of its own."""
+        values = dict(point)
+        if "sigma" not in self.given:
+            spread = self.trainer(point["scale"]).spread(point["kernel"])
+            values["sigma"] = _rounded(point["sigma"] / spread)
         if "gamma" in point:
-            point["gamma_units"] = _rounded(point["gamma"] / unit(kernel.sigma, kernel.rho))
+            values["gamma_units"] = _rounded(point["gamma"] / self._unit(values))
         elif "gamma_units" in point:
-            point["gamma"] = _rounded(point["gamma_units"] * unit(kernel.sigma, kernel.rho))
-        points.append(point)
-        settings.append(Setting(kernel, point["beta"], point.get("gamma", math.inf)))
+            values["gamma"] = _rounded(point["gamma_units"] * self._unit(values))
+        return values
 
-    both_units = {Parameter(axis) for axis in AXES.values() if axis.name in point}
-    shown = sorted({*axes, *both_units}, key=lambda one: (_place(one), one.task or ""))
-    table = pd.DataFrame(points, columns=[parameter.column for parameter in shown])
-    searched = tuple(parameter for parameter in shown if parameter in axes)
-    return Grid(model, searched, tuple(shown), table, tuple(settings))
+    def _kernel(self, values: Point) -> KernelSetting:
+        if "tasks" in self.parts:
+            columns = (Parameter(AXES["rho"], task).column for task in self.tasks)
+            values = {**values, "rho": tuple(values.get(c, values.get("rho")) for c in columns)}
+        return pick(KernelSetting, values)
+
+    def _unit(self, values: Point) -> float:
+        if math.inf in (values.get("gamma"), values.get("gamma_units")):
+            return 1.0
+        scale, kernel = key = values["scale"], self._kernel({**values, "transfer": 0.0})
+        if key not in self._units:
+            trainer = self.trainer(scale)
+            self._units[key] = gamma_unit(trainer.sample, trainer.kernel(kernel))
+        return self._units[key]
 
 
-def _axes(
-    parts: frozenset[str], given: Mapping[str, Any], spread: float, tasks: Sequence[str]
-) -> dict[Parameter, list[Any]]:
-    """Axes in the order that breaks ties, each with its simplest value first."""
-    axes = {}
-    for axis in sorted(AXES.values(), key=lambda axis: -axis.tie_rank):
-        unasked = axis.name not in given and (axis.optional or not axis.defaults)
+def cross(point: Point, values: Mapping[str, Iterable[Any]]) -> list[Point]:
+    """The point with each combination of these columns' values."""
+    combinations = itertools.product(*values.values())
+    return [{**point, **dict(zip(values, each, strict=True))} for each in combinations]
+
+
+def _ranges(
+    parts: frozenset[str], options: Options, tasks: Sequence[str]
+) -> dict[Parameter, Range]:
+    given, ranges = options.axes, {}
+    papers = not options.adaptive or "sigma" in given  # a given σ means the paper's distances
+    for axis in AXES.values():
+        unasked = axis.name not in given and ((axis.optional and papers) or not axis.defaults)
         if unasked or axis.unit_of in given or (axis.needs and axis.needs not in parts):
             continue
-        defaults = [_rounded(v / spread) if axis.over_spread else v for v in axis.defaults]
         own = given.get(axis.task_keyword, {})
-        values = {Parameter(axis, task): own[task] for task in sorted(own)}
         if not own or len(own) < len(tasks):
-            values = {Parameter(axis): given.get(axis.name) or defaults} | values
-        for parameter, listed in values.items():
-            axes[parameter] = sorted(set(map(axis.domain.parse, listed)), key=axis.simplest_first)
-    return axes
+            values = given.get(axis.name) or (not papers and axis.opening) or axis.defaults
+            fixed = axis.name in given or not options.adaptive
+            ranges[Parameter(axis)] = _range(axis, values, fixed)
+        ranges |= {Parameter(axis, task): _range(axis, own[task], True) for task in sorted(own)}
+    return ranges
 
 
-def _sources(axes: Sequence[Parameter], tasks: Sequence[str]) -> dict[str, str | list[str]]:
-    """For each field of the kernel's setting, its column, or the column of each task."""
-    sources: dict[str, str | list[str]] = {}
-    for axis in {one.axis for one in axes if hasattr(KernelSetting(0.0), one.axis.name)}:
-        own = {one.task: one.column for one in axes if one.axis is axis}
-        by_task = [own.get(task, axis.name) for task in tasks]
-        sources[axis.name] = by_task if axis.per_task else axis.name
-    return sources
+def _range(axis: Axis, values: Iterable[Any], fixed: bool) -> Range:
+    first = set(map(axis.domain.parse, values))
+    ladder = first if fixed else first | set(axis.ladder)
+    ordered = (tuple(sorted(each, key=axis.simplest_first)) for each in (first, ladder))
+    return Range(next(ordered), next(ordered), fixed)
 
 
 def _place(parameter: Parameter) -> int:

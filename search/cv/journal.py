@@ -15,7 +15,7 @@ from pathlib import Path
 from search.errors import InputError, SearchError
 
 FOLDER = Path("m2pi-state")
-FORMAT = 2  # format 1 kept results by their position in the plan, and without their solver
+FORMAT = 2  # format 1 kept results by their position in the plan, without solvers or margins
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def open_journal(identity: dict[str, str], resume: bool, earlier: Format1 | None
         raise InputError(
             f"--resume: the {' and the '.join(changed)} changed since the search kept in "
             f"{FOLDER}/. Repeat its command exactly, or drop --resume to start afresh. After an "
-            "upgrade, the changelog gives the flags for earlier defaults, such as --split random"
+            "upgrade, the changelog gives the flags for earlier defaults, such as --search grid"
         )
     with _writing():
         FOLDER.mkdir(exist_ok=True)

@@ -8,15 +8,15 @@ import psutil
 
 from m2pi.problem import Sample, block_room, kernel_bytes, precision
 from m2pi.solvers.loop import CLARABEL_BYTES, CLARABEL_ROOM, SolverConfig
-from m2pi.training import Trainer
-from search.cv.grid import Grid
+from search.cv.grid import Grid, Space
 from search.data.dataset import Dataset
 from search.errors import InputError
 
 WORKER = 300 * 2**20  # Python and the libraries
 DRIVER = 700 * 2**20  # the same, with MLflow and Ray's own processes
-FEATURE_COPIES = 5  # raw, preprocessed, sorted, and the two factors of the distances
+FEATURE_COPIES = 7  # raw, at two scales, weighted, sorted, and the two factors of the distances
 CLASS_ARRAYS = 24  # arrays of rows × classes that the solver holds at once
+LATER_SETTINGS = 100  # that a search which may widen its axes is taken to add, for each model
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")  # cgroup v1
 
@@ -50,16 +50,22 @@ def check_features_fit(dataset: Dataset) -> None:
 
 
 def estimate_memory(
-    sample: Sample, fold_rows: int, grids: Sequence[Grid], solver_config: SolverConfig
+    sample: Sample,
+    fold_rows: int,
+    spaces: Sequence[Space],
+    grids: Sequence[Grid],
+    solver_config: SolverConfig,
 ) -> Memory:
     """What one trial and the driver need. Raises InputError if this machine cannot hold both."""
-    rows, trainer = len(sample.labels), Trainer(sample)
-    settings = {setting for grid in grids for setting in grid.settings}
-    betas = {setting.beta for setting in settings}
-    itemsize = max(
-        precision(solver_config, trainer.kernel(kernel), min(betas), trainer.spread)().itemsize
-        for kernel in {setting.kernel for setting in settings}
-    )
+    rows, settings = len(sample.labels), {setting for grid in grids for setting in grid.settings}
+    widens = any(not own.fixed for space in spaces for own in space.ranges.values())
+    least_beta, itemsize = min(setting.beta for setting in settings), 8 if widens else 4
+    for scale, kernel in {(setting.scaling.scale, setting.kernel) for setting in settings}:
+        trainer = spaces[0].trainer(scale)
+        parameters, spread = trainer.kernel(kernel), trainer.spread(kernel.kernel)
+        itemsize = max(
+            itemsize, precision(solver_config, parameters, least_beta, spread)().itemsize
+        )
     privileged = sample.privileged is not None
     data = sample.features.nbytes + (0 if sample.privileged is None else sample.privileged.nbytes)
     room = block_room(fold_rows, sample.classes, itemsize)
@@ -68,6 +74,7 @@ def estimate_memory(
     if solver_config.solver == "clarabel":
         trial += CLARABEL_BYTES * min(CLARABEL_ROOM, (2 * fold_rows) ** 2)
     predictions = 4 * rows * sum(len(grid.settings) for grid in grids)
+    predictions += 20 * rows * LATER_SETTINGS * len(grids) * widens  # with margins and losses
     memory = Memory(trial, DRIVER + FEATURE_COPIES * data + predictions)
     _check(
         memory.driver + memory.trial,

@@ -2,6 +2,7 @@
 
 from search.cv.journal import Format1
 from search.cv.plan import Plan, digest
+from search.cv.prepare import Scaling
 from search.cv.trial import Trial
 
 
@@ -14,7 +15,14 @@ def as_format_1(plan: Plan) -> Format1:
         for t in trials
     ]
     effort = f"Effort(solver={solver.solver!r}, tol={solver.tol!r}, max_passes={solver.max_passes})"
-    identity = {"grid": digest(f"({', '.join(texts)})".encode()), "solver": digest(effort.encode())}
+    scale, data = trials[0].scaling.scale, plan.training_data
+    papers = all(t.scaling == Scaling(scale) and t.kernel.kernel == "rbf" for t in trials)
+    known = papers and scale != "rank" and not plan.options.adaptive  # format 1 had no other search
+    identity = {
+        "grid": digest(f"({', '.join(texts)})".encode()) if known else "",
+        "preprocessing": digest(scale == "standard", data.pca, data.shuffle_seed),
+        "solver": digest(effort.encode()),
+    }
     return Format1(identity, [trial.key for trial in trials])
 
 

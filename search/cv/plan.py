@@ -1,66 +1,70 @@
 """Decide everything before Ray starts: folds, grids, trials, the solver and the memory."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from m2pi.solvers.loop import SolverConfig, choose_solver, pass_limit
-from m2pi.training import KernelSetting
+from search.cv.adaptive import adaptive, final_size, opening
 from search.cv.folds import Folds, make_folds
-from search.cv.grid import Grid, make_grid
+from search.cv.grid import Grid, Space
 from search.cv.memory import Memory, check_features_fit, estimate_memory
-from search.cv.prepare import Prepared, TrainingData, prepare
-from search.cv.trial import Trial
+from search.cv.prepare import Preparer, TrainingData
+from search.cv.race import Heats
+from search.cv.rounds import Strategy, whole_grid
+from search.cv.trial import Trial, make_trials
 from search.data.dataset import Dataset, is_text
 from search.errors import InputError
 from search.models import having
 from search.options import Options
 
-PATH_BETAS = 16  # a longer β axis is split between trials
-PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
-CLARABEL_FITS = 5000  # a search of more fits than this is not quick with Clarabel
+CLARABEL_FITS = 1000  # `auto` gives Clarabel no more fits than this,
+CLARABEL_SECONDS = 56.0  # and shares so many seconds of one core among them
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A search that is ready to run."""
+    """A search that is ready to run. An adaptive one knows only its first `grids` and `trials`."""
 
     dataset: Dataset
     options: Options
     folds: Folds
     training_data: TrainingData
-    whole: Prepared  # all training rows, for the refit
+    whole: Preparer  # of all training rows, for the refit
     grids: tuple[Grid, ...]
     trials: tuple[Trial, ...]
+    strategy: Strategy
     solver_config: SolverConfig
+    final_solver: str  # of the final grid and the refit
     memory: Memory
     fingerprint: str  # of the training rows
 
     @property
     def fits(self) -> int:
-        """The number of problems that the trials solve."""
-        return _count_fits(self.trials)
+        """The number of problems that `trials` solve."""
+        return sum(len(trial.betas) * len(trial.gammas) for trial in self.trials)
 
     def identity(self) -> dict[str, str]:
         """Digests of all that the trials' results depend on, by the name that a user knows."""
-        training_data, solver = self.training_data, self.solver_config
+        training_data, solver, options = self.training_data, self.solver_config, self.options
+        later = [options.models, options.metric, sorted(options.axes.items())] * options.adaptive
         return {
             "data": self.fingerprint,
             "folds": digest(self.folds.of_row),
-            "grid": digest([trial.key for trial in self.trials]),
-            "preprocessing": digest(
-                training_data.standardise, training_data.pca, training_data.shuffle_seed
+            "grid": digest([trial.key for trial in self.trials], *later),
+            "preprocessing": digest(training_data.pca, training_data.shuffle_seed),
+            "solver": digest(
+                solver.solver, solver.tol, solver.max_passes, solver.seconds, self.final_solver
             ),
-            "solver": digest(solver.solver, solver.tol, solver.max_passes),
         }
 
 
 def make_plan(dataset: Dataset, options: Options) -> Plan:
     """Whatever cannot be run raises InputError."""
     check_features_fit(dataset)
+    options = options.with_model(dataset.parts)
     folds, rows = make_folds(dataset, options), dataset.train
     privileged = any(model in having("privileged") for model in options.models)
     training_data = TrainingData(
@@ -71,25 +75,31 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         privileged=rows.privileged if privileged else None,
         privileged_is_text=is_text(dataset.privileged_columns),
         pca=dataset.pca and privileged,
-        standardise=options.scale == "standard",
         bounded=not dataset.paper_protocol,
         shuffle_seed=options.seed if options.shuffle_privileged else None,
         fold_of_row=folds.of_row,
     )
-    whole = prepare(training_data, slice(None))
-    if privileged and whole.sample.privileged is None:
+    whole = Preparer(training_data, slice(None))
+    sample = whole.scaled(options.axes.get("scale", ["standard"])[0]).sample
+    if privileged and sample.privileged is None:
         raise InputError(f"{dataset.name}: every --privileged column is constant or empty")
 
-    grids = tuple(
-        make_grid(name, options.axes, whole.sample, dataset.tasks) for name in options.models
-    )
-    trials = _trials(grids, folds.count)
+    spaces = [Space(name, options, whole, dataset.tasks) for name in options.models]
+    first = opening if options.adaptive else Space.everything
+    grids = tuple(space.grid(first(space)) for space in spaces)
+    settings = dict.fromkeys(setting for grid in grids for setting in grid.settings)
     fold_rows = len(rows.labels) - int(np.bincount(folds.of_row).min())
-    solver = choose_solver(options.solver, fold_rows, whole.sample.classes)
-    if options.solver == "auto" and _count_fits(trials) > CLARABEL_FITS:
-        solver = "smo"
-    solver_config = SolverConfig(solver, options.tol, pass_limit(fold_rows))
-    memory = estimate_memory(whole.sample, fold_rows, grids, solver_config)
+    final_settings = sum(map(final_size, spaces)) if options.adaptive else len(settings)
+    final = _final_solver(options, fold_rows, sample.classes, final_settings * folds.count)
+
+    if options.adaptive:
+        heats = Heats(folds, rows.labels, options.metric == "balanced")
+        solver = replace(final, solver="smo") if options.solver == "auto" else final
+        trials = make_trials(settings, range(heats.counts[0]))
+        strategy = adaptive(spaces, heats, "" if solver == final else final.solver)
+    else:
+        solver, trials = final, make_trials(settings, range(folds.count))
+        strategy = whole_grid(trials, grids)
     return Plan(
         dataset,
         options,
@@ -97,11 +107,23 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         training_data,
         whole,
         grids,
-        trials,
-        solver_config,
-        memory,
+        tuple(trials),
+        strategy,
+        solver,
+        final.solver,
+        estimate_memory(sample, fold_rows, spaces, grids, final),
         _fingerprint(dataset),
     )
+
+
+def _final_solver(options: Options, rows: int, classes: int, fits: int) -> SolverConfig:
+    """For the `fits` of the grids that the winners come from."""
+    solver, seconds = choose_solver(options.solver, rows, classes), math.inf
+    if options.solver == "auto" and solver == "clarabel":
+        solver, seconds = (
+            ("smo", seconds) if fits > CLARABEL_FITS else (solver, CLARABEL_SECONDS / fits)
+        )
+    return SolverConfig(solver, options.tol, pass_limit(rows), seconds)
 
 
 def digest(*parts: object) -> str:
@@ -122,32 +144,3 @@ def _fingerprint(dataset: Dataset) -> str:
     listed = f"({', '.join(columns)}{',' * (len(columns) == 1)})".encode()
     arrays = rows.features, rows.labels, rows.tasks, rows.privileged
     return digest(*arrays, dataset.classes, listed, dataset.tasks)
-
-
-def _trials(grids: Sequence[Grid], folds: int) -> tuple[Trial, ...]:
-    """Each problem once, however many models hold it. The split depends on the grids alone.
-
-    Neighbours share a fold and its distances, since a worker keeps those between trials.
-    """
-    gammas: dict[KernelSetting, set[float]] = defaultdict(set)
-    for grid in grids:
-        for setting in grid.settings:
-            gammas[setting.kernel].add(setting.gamma)
-    kernels = sorted(gammas, key=lambda s: (s.representation, -s.sigma, s.rho or ()))
-    beta_axis = _chunks({setting.beta for setting in grids[0].settings}, PATH_BETAS)
-    return tuple(
-        Trial(fold, kernel, betas, part)
-        for fold in range(folds)
-        for kernel in kernels
-        for betas in beta_axis
-        for part in _chunks(gammas[kernel], PATH_FITS // len(betas))
-    )
-
-
-def _chunks(values: Iterable[float], size: int) -> list[tuple[float, ...]]:
-    falling = sorted(values, reverse=True)
-    return [tuple(falling[start : start + size]) for start in range(0, len(falling), size)]
-
-
-def _count_fits(trials: Sequence[Trial]) -> int:
-    return sum(len(trial.betas) * len(trial.gammas) for trial in trials)

@@ -1,11 +1,22 @@
 """Preprocess some of the rows, learning from them alone: a fold's training rows, or all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from m2pi.kernels import KERNELS
 from m2pi.preprocessing import Preprocessor, principal_components
 from m2pi.problem import Sample
+from m2pi.relevance import relevances
+from m2pi.training import KernelSetting
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """How columns become features. A new field needs a default that leaves them as they are."""
+
+    scale: str = "standard"
+    relevance: str = "off"
 
 
 @dataclass(frozen=True)
@@ -19,7 +30,6 @@ class TrainingData:
     privileged: np.ndarray | None
     privileged_is_text: np.ndarray
     pca: bool
-    standardise: bool
     bounded: bool  # wild values count as the end of the training range
     shuffle_seed: int | None  # set for the control that shuffles the privileged rows
     fold_of_row: np.ndarray
@@ -32,14 +42,52 @@ class Prepared:
     sample: Sample
     classes: np.ndarray
     preprocessor: Preprocessor
+    relevances: np.ndarray | None = None  # each feature's weight, which the preprocessor applies
 
 
-def prepare(training_data: TrainingData, rows: np.ndarray | slice) -> Prepared:
+class Preparer:
+    """Prepares the same rows for one setting after another, and learns nothing twice."""
+
+    def __init__(self, training_data: TrainingData, rows: np.ndarray | slice) -> None:
+        self.training_data, self.rows = training_data, rows
+        self._scaled: dict[str, Prepared] = {}
+        self._relevances: dict[tuple[str, bool], np.ndarray] = {}
+
+    def scaled(self, scale: str) -> Prepared:
+        """The rows with no weights, and so with no use made of their labels."""
+        if scale not in self._scaled:
+            self._scaled[scale] = _prepare(self.training_data, self.rows, scale)
+        return self._scaled[scale]
+
+    def prepare(self, scaling: Scaling, kernel: KernelSetting) -> Prepared:
+        """Weights keep the kernel's mean distance, so that σ keeps its units."""
+        plain = self.scaled(scaling.scale)
+        if scaling.relevance == "off":
+            return plain
+        sample, preprocessor, pooled = plain.sample, plain.preprocessor, kernel.rho is None
+        if (key := (scaling.scale, pooled)) not in self._relevances:
+            tasks = (sample.as_one_task() if pooled else sample).tasks
+            source = preprocessor.source
+            self._relevances[key] = relevances(sample.features, source, sample.labels, tasks)
+        weights, measure = self._relevances[key], KERNELS[kernel.kernel]
+        ratio = measure.spread(sample.features) / measure.spread(sample.features * weights)
+        factors = weights * ratio ** (1 / measure.degree)
+        return Prepared(
+            replace(sample, features=sample.features * factors),
+            plain.classes,
+            replace(preprocessor, scale=preprocessor.scale / factors),
+            weights,
+        )
+
+    def release(self) -> None:
+        """Free the rows. The relevances, which are small and slow to learn, stay."""
+        self._scaled.clear()
+
+
+def _prepare(training_data: TrainingData, rows: np.ndarray | slice, scale: str) -> Prepared:
     """The sample has no privileged features if none of `rows` has any that vary."""
     values, tasks = training_data.features[rows], training_data.tasks[rows]
-    preprocessor = Preprocessor.fit(
-        values, training_data.is_text, training_data.standardise, training_data.bounded
-    )
+    preprocessor = Preprocessor.fit(values, training_data.is_text, scale, training_data.bounded)
     features = preprocessor.transform(values)
     classes, labels = np.unique(training_data.labels[rows], return_inverse=True)
 
@@ -47,7 +95,7 @@ def prepare(training_data: TrainingData, rows: np.ndarray | slice) -> Prepared:
     if training_data.pca and features.size:
         privileged = principal_components(features)
     elif training_data.privileged is not None:
-        privileged = _privileged(training_data.privileged[rows], training_data)
+        privileged = _privileged(training_data.privileged[rows], training_data, scale)
     if privileged is not None and training_data.shuffle_seed is not None:
         random = np.random.default_rng(training_data.shuffle_seed)
         for task in np.unique(tasks):
@@ -58,11 +106,9 @@ def prepare(training_data: TrainingData, rows: np.ndarray | slice) -> Prepared:
     )
 
 
-def _privileged(values: np.ndarray, training_data: TrainingData) -> np.ndarray | None:
+def _privileged(values: np.ndarray, training_data: TrainingData, scale: str) -> np.ndarray | None:
     """Empty cells are imputed, but a row with no value at all stays NaN."""
-    preprocessor = Preprocessor.fit(
-        values, training_data.privileged_is_text, training_data.standardise
-    )
+    preprocessor = Preprocessor.fit(values, training_data.privileged_is_text, scale)
     privileged = preprocessor.transform(values)
     privileged[np.isnan(values).all(axis=1)] = np.nan
     return privileged if privileged.size else None

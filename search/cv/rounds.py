@@ -5,18 +5,35 @@ between rounds, so the search depends neither on the CPUs nor on the order in wh
 and a resumed one takes the same decisions again.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 
+from search.cv.grid import Grid
 from search.cv.journal import Journal
-from search.cv.trial import Trial, TrialResult
+from search.cv.trial import Setting, Trial, TrialResult
+
+
+@dataclass(frozen=True)
+class Tried:
+    """What a strategy tried for one model. A later trial's fit of a setting replaces an earlier."""
+
+    grid: Grid
+    trials: Sequence[Trial]
+    winner: Setting | None = None  # if the strategy has picked it by the smooth loss
+
 
 Results = Callable[[Trial], TrialResult]
-Strategy = Callable[[Results], Iterator[Sequence[Trial]]]
+Strategy = Callable[[Results], Generator[Sequence[Trial], None, Sequence[Tried]]]
 
 
-def whole_grid(trials: Sequence[Trial]) -> Strategy:
+def whole_grid(trials: Sequence[Trial], grids: Sequence[Grid] = ()) -> Strategy:
     """Every setting on every fold: one round."""
-    return lambda _: iter([trials])
+
+    def strategy(_: Results) -> Generator[Sequence[Trial], None, Sequence[Tried]]:
+        yield trials
+        return [Tried(grid, trials) for grid in grids]
+
+    return strategy
 
 
 class Rounds:
@@ -25,6 +42,7 @@ class Rounds:
     def __init__(self, strategy: Strategy, journal: Journal) -> None:
         self.open: dict[str, Trial] = {}  # by key, this round's trials that have no result yet
         self.done: dict[str, Trial] = {}
+        self.tried: Sequence[Tried] = ()  # once the strategy has ended
         self.on_result: Callable[[], object] = lambda: None
         self._journal, self._rounds = journal, strategy(self.result)
         self._advance()
@@ -41,12 +59,13 @@ class Rounds:
         """The result of a trial that is done."""
         return TrialResult.from_bytes(self._journal.result(trial.key))
 
-    def results(self) -> Iterator[tuple[Trial, TrialResult]]:
-        """Every trial that is done, with its result."""
-        return ((trial, self.result(trial)) for trial in self.done.values())
-
     def _advance(self) -> None:
-        while not self.open and (trials := next(self._rounds, None)) is not None:
+        while not self.open:
+            try:
+                trials = next(self._rounds)
+            except StopIteration as end:
+                self.tried = end.value
+                return
             kept = self._journal.keys()
             for trial in trials:
                 key = trial.key

@@ -2,43 +2,101 @@
 
 import io
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from m2pi.solvers.loop import SolverConfig
 from m2pi.training import KernelSetting, Trainer
-from search.cv.prepare import TrainingData, prepare
+from search.cv.prepare import Preparer, Scaling, TrainingData
+
+PATH_BETAS = 16  # a longer β axis is split between trials
+PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
+
+Part = TypeVar("Part", KernelSetting, Scaling)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A problem to solve. Models that share one have equal settings, and share its fits."""
+
+    kernel: KernelSetting
+    beta: float
+    gamma: float
+    scaling: Scaling = field(default_factory=Scaling)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Fits every γ with every β, and reports them in that order."""
+    """Fits every γ with every β."""
 
     fold: int
     kernel: KernelSetting
     betas: tuple[float, ...]
     gammas: tuple[float, ...]
+    scaling: Scaling = field(default_factory=Scaling)
+    solver: str = ""  # unless it is the search's
+
+    @property
+    def settings(self) -> list[Setting]:
+        """In the order in which their fits are reported."""
+        return [Setting(self.kernel, b, g, self.scaling) for g in self.gammas for b in self.betas]
+
+    @property
+    def representation(self) -> tuple[object, ...]:
+        """What decides the rows and their distances, which a worker keeps between trials."""
+        return self.fold, self.scaling.scale, self.scaling.relevance, *self.kernel.representation
 
     def config(self) -> dict[str, Any]:
         """Its fold and its values, by axis. One at its default is left out, so as not to count."""
-        values = {item: getattr(self.kernel, item.name) for item in fields(self.kernel)}
-        kernel = {item.name: value for item, value in values.items() if value != item.default}
-        return {"fold": self.fold, **kernel, "beta": self.betas, "gamma": self.gammas}
+        config = {"fold": self.fold, "beta": self.betas, "gamma": self.gammas}
+        for part in (self.kernel, self.scaling):
+            values = {item: getattr(part, item.name) for item in fields(part)}
+            config |= {item.name: value for item, value in values.items() if value != item.default}
+        return config | ({"solver": self.solver} if self.solver else {})
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """The inverse of `config`."""
-        kernel = dict(config)
-        fold, betas, gammas = (kernel.pop(name) for name in ("fold", "beta", "gamma"))
-        return cls(fold, KernelSetting(**kernel), betas, gammas)
+        kernel, scaling = pick(KernelSetting, config), pick(Scaling, config)
+        path = config["beta"], config["gamma"]
+        return cls(config["fold"], kernel, *path, scaling, config.get("solver", ""))
 
     @property
     def key(self) -> str:
         """What the trial is, whatever its place in a search and whichever axes are added later."""
         return json.dumps(self.config(), sort_keys=True)
+
+
+def pick(part: type[Part], values: Mapping[str, Any]) -> Part:
+    """That part of a setting, from values by axis."""
+    return part(**{item.name: values[item.name] for item in fields(part) if item.name in values})
+
+
+def make_trials(settings: Iterable[Setting], folds: Iterable[int], solver: str = "") -> list[Trial]:
+    """Each setting once on each fold. Neighbours share a fold and its distances."""
+    betas: dict[tuple[Scaling, KernelSetting, float], set[float]] = defaultdict(set)
+    for one in settings:
+        betas[one.scaling, one.kernel, one.gamma].add(one.beta)
+    gammas: dict[tuple[Scaling, KernelSetting, tuple[float, ...]], set[float]] = defaultdict(set)
+    for (scaling, kernel, gamma), own in betas.items():
+        for path in _chunks(own, PATH_BETAS):
+            gammas[scaling, kernel, path].add(gamma)
+    trials = [
+        Trial(fold, kernel, path, part, scaling, solver)
+        for fold in folds
+        for (scaling, kernel, path), own in gammas.items()
+        for part in _chunks(own, PATH_FITS // len(path))
+    ]
+    return sorted(trials, key=lambda t: (t.representation, -t.kernel.sigma, t.kernel.rho or ()))
+
+
+def _chunks(values: Iterable[float], size: int) -> list[tuple[float, ...]]:
+    falling = sorted(values, reverse=True)
+    return [tuple(falling[start : start + size]) for start in range(0, len(falling), size)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +107,7 @@ class TrialResult:
     gaps: np.ndarray
     failures: np.ndarray  # text, empty for a fit that converged
     solvers: np.ndarray  # text, as Outcome.solver
+    margins: np.ndarray  # like `predictions`: the right class's score less the best other's
 
     def to_bytes(self) -> bytes:
         """The form in which a result travels and is kept. It holds no pickle."""
@@ -58,35 +117,61 @@ class TrialResult:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """The inverse of `to_bytes`."""
+        """The inverse of `to_bytes`. Format 1 held whole grids, which need no margins."""
         arrays = dict(np.load(io.BytesIO(data)))
         arrays.setdefault("solvers", np.full(len(arrays["gaps"]), ""))  # format 1 did not say
+        arrays.setdefault("margins", np.full(arrays["predictions"].shape, np.nan))
         return cls(**arrays)
 
 
-class Fold:
-    """A fold's preprocessed rows, and its trainer, which keeps their distances between trials."""
+class Runner:
+    """Runs trials, and keeps the last one's rows and distances for the next."""
 
-    def __init__(self, data: TrainingData, number: int) -> None:
-        self.number = number
-        held_out = data.fold_of_row == number
-        self.prepared = prepare(data, ~held_out)
-        features = self.prepared.preprocessor.transform(data.features[held_out])
-        self.trainer = Trainer(self.prepared.sample, (features, data.tasks[held_out]))
+    def __init__(self, data: TrainingData, solver_config: SolverConfig) -> None:
+        self.data, self.solver_config = data, solver_config
+        folds = range(data.fold_of_row.max() + 1)
+        self.preparers = [Preparer(data, data.fold_of_row != fold) for fold in folds]
+        self._last: dict[object, tuple[Trainer, np.ndarray]] = {}
 
-    def run(self, trial: Trial, solver: SolverConfig) -> TrialResult:
+    def run(self, trial: Trial) -> TrialResult:
         """Solve the trial's path, and predict the fold's own rows at each point of it."""
+        trainer, classes = self._trainer(trial)
+        solver = replace(self.solver_config, solver=trial.solver or self.solver_config.solver)
         kernel, gammas = trial.kernel, trial.gammas
-        if self.prepared.sample.privileged is None:  # then nothing corrects these rows
+        if trainer.sample.privileged is None:  # then nothing corrects these rows
             kernel, gammas = replace(kernel, transfer=0.0), (np.inf,) * len(gammas)
+        right = self.data.labels[self.data.fold_of_row == trial.fold, None] == classes
         fits = {}
-        for solution, scores in self.trainer.path(kernel, trial.betas, list(set(gammas)), solver):
-            predicted = self.prepared.classes[scores.argmax(axis=1)]
-            fits[solution.gamma, solution.beta] = predicted, solution.outcome
+        for solution, scores in trainer.path(kernel, trial.betas, list(set(gammas)), solver):
+            predicted, margins = classes[scores.argmax(axis=1)], _margins(scores, right)
+            fits[solution.gamma, solution.beta] = predicted, margins, solution.outcome
         ordered = [fits[gamma, beta] for gamma in gammas for beta in trial.betas]
         return TrialResult(
-            np.array([predicted for predicted, _ in ordered], np.int16),
-            np.array([outcome.gap for _, outcome in ordered]),
-            np.array([outcome.failure for _, outcome in ordered]),
-            np.array([outcome.solver for _, outcome in ordered]),
+            np.array([predicted for predicted, _, _ in ordered], np.int16),
+            np.array([outcome.gap for *_, outcome in ordered]),
+            np.array([outcome.failure for *_, outcome in ordered]),
+            np.array([outcome.solver for *_, outcome in ordered]),
+            np.array([margins for _, margins, _ in ordered], np.float32),
         )
+
+    def _trainer(self, trial: Trial) -> tuple[Trainer, np.ndarray]:
+        """A trainer on the other folds' rows, and the classes that they hold."""
+        if trial.representation not in self._last:
+            self._last.clear()  # free the last kernels first
+            for fold, preparer in enumerate(self.preparers):
+                if fold != trial.fold:
+                    preparer.release()
+            prepared = self.preparers[trial.fold].prepare(trial.scaling, trial.kernel)
+            own = self.data.fold_of_row == trial.fold
+            held_out = (
+                prepared.preprocessor.transform(self.data.features[own]),
+                self.data.tasks[own],
+            )
+            self._last[trial.representation] = Trainer(prepared.sample, held_out), prepared.classes
+        return self._last[trial.representation]
+
+
+def _margins(scores: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """A class that the fit has not seen counts as having the row's lowest score."""
+    lowest = scores.min(axis=1, keepdims=True)
+    return np.where(right, scores, lowest).max(axis=1) - np.where(right, lowest, scores).max(axis=1)

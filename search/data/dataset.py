@@ -40,6 +40,13 @@ class Dataset:
     test: Rows | None = None
     summary: tuple[str, ...] = ()  # lines that tell the user how the data was understood
 
+    @property
+    def parts(self) -> frozenset[str]:
+        """Which it has of "tasks" and "privileged" features."""
+        privileged = self.train.privileged is not None or self.pca
+        present = {"tasks": self.task_column is not None, "privileged": privileged}
+        return frozenset(part for part in present if present[part])
+
 
 def is_text(columns: Sequence[Column]) -> np.ndarray:
     """Which columns hold categories."""

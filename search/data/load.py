@@ -33,7 +33,7 @@ def load(data: Table | Dataset, test: Table | None, options: Options) -> Dataset
 
         dataset = load_table(_source(data), None if test is None else _source(test), options.roles)
     _check_size(dataset)
-    _check_models(dataset, options)
+    _check_models(dataset, options.with_model(dataset.parts))
     return dataset
 
 
@@ -85,17 +85,10 @@ def _check_size(dataset: Dataset) -> None:
 
 
 def _check_models(dataset: Dataset, options: Options) -> None:
-    roles = {
-        "tasks": ("--task", "tasks", dataset.task_column is not None),
-        "privileged": (
-            "--privileged",
-            "privileged features",
-            dataset.train.privileged is not None or dataset.pca,
-        ),
-    }
-    for part, (role, noun, present) in roles.items():
+    roles = {"tasks": ("--task", "tasks"), "privileged": ("--privileged", "privileged features")}
+    for part, (role, noun) in roles.items():
         asked = [name for name in options.models if name in having(part)]
-        if asked and not present:
+        if asked and part not in dataset.parts:
             raise InputError(
                 f"--model {asked[0]} needs {role}; the models without {noun} are "
                 + " and ".join(lacking(part))

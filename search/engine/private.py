@@ -27,7 +27,7 @@ _raylet: Any = ray._raylet  # its type stub is incomplete
 SYSTEM = {
     "enable_metrics_collection": False,  # there is no agent to send metrics or events to
     "task_events_report_interval_ms": 0,
-    "preload_python_modules": ["ray.tune", "numba"],  # while the driver is busy with its own
+    "preload_python_modules": ["ray.tune", "numba", "scipy.linalg"],  # while the driver imports
 }
 AGENTS = ("--dashboard_agent_command", "--runtime_env_agent_command")
 AGENT_PORTS = (
@@ -132,7 +132,7 @@ class OutOfMemory(RayActorError):
 
 @contextmanager
 def tune_adjusted() -> Iterator[None]:
-    """Tune uses the workers that Ray has started, and replaces one that is killed for memory."""
+    """Tune uses the workers that Ray has started, keeps them, and replaces a starved one."""
     from ray.air.execution._internal.actor_manager import RayActorManager
     from ray.tune.execution import tune_controller
 
@@ -147,6 +147,8 @@ def tune_adjusted() -> Iterator[None]:
         # Tune's own gives workers a runtime environment, with the driver's AWS keys in it. That
         # needs an agent, and rules out the workers started in advance. A new one takes 1.8 s.
         _replaced(tune_controller, "_ActorClassCache", lambda: classes),
+        # Tune ends all idle workers but one, so each round would wait for new ones.
+        _replaced(tune_controller._ObjectCache, "decrease_max", _nothing),
         # At an error that is neither an actor's nor a task's, Tune drops every running trial.
         _replaced(RayActorManager, "_actor_task_failed", as_lost),
     ):

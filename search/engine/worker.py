@@ -1,5 +1,6 @@
 """What runs on Ray's workers."""
 
+from functools import cached_property
 from typing import Any
 
 from ray import tune
@@ -7,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from m2pi.solvers.loop import SolverConfig
 from search.cv.prepare import TrainingData
-from search.cv.trial import Fold, Trial
+from search.cv.trial import Runner, Trial
 
 METRIC = "error"  # the share of the fold's rows that the trial's best fit gets wrong
 
@@ -19,17 +20,17 @@ class Worker(tune.Trainable):
         self, config: dict[str, Any], training_data: TrainingData, solver_config: SolverConfig
     ) -> None:
         self.training_data, self.solver_config = training_data, solver_config
-        self.fold: Fold | None = None
         threadpool_limits(1)
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.training_data, self.solver_config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
     def step(self) -> dict[str, Any]:
         trial, data = Trial.from_config(self.config), self.training_data
-        if self.fold is None or self.fold.number != trial.fold:
-            self.fold = None  # free the last fold's kernels first
-            self.fold = Fold(data, trial.fold)
-        result = self.fold.run(trial, self.solver_config)
+        result = self.runner.run(trial)
         wrong = result.predictions != data.labels[data.fold_of_row == trial.fold]
         return {METRIC: float(wrong.mean(axis=1).min()), "result": result.to_bytes(), "done": True}

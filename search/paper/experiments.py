@@ -34,6 +34,7 @@ def reproduce(dataset: Dataset, protocol: Protocol, store: Store) -> Reproductio
             result = search(
                 data,
                 model=models,
+                search="grid",
                 solver="smo",
                 tracking_uri=store.uri,
                 experiment=store.experiment,

@@ -81,8 +81,8 @@ def heat_map(
     return _svg(title, left + across, bottom + 8, parts)
 
 
-def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
-    """Errors at evenly spaced steps along an axis. NaN is a step at which every fit failed."""
+def curve(title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequence[str]) -> str:
+    """Errors at evenly spaced steps along an axis. A step with NaN shows its word of `ends`."""
     step = max(56.0, 300 / len(errors), 10 + max(map(_width, axis.labels)))
     left, top, bottom = 60, 56, 200
     right = left + step * len(errors)
@@ -96,7 +96,7 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int) -> str:
     for i, (x, y) in enumerate(zip(xs, ys, strict=True)):
         parts.append(_text(x, bottom + 16, axis.labels[i]))
         if math.isnan(y):
-            parts.append(_text(x, bottom - 10, "failed", fill=MUTED))
+            parts.append(_text(x, bottom - 10, ends[i], fill=MUTED))
         else:
             parts.append(_dot(x, y, ORANGE if i == marked else BLUE))
             figure = _text(x, y - 14, percent(errors[i]))

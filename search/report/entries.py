@@ -44,7 +44,7 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "folds": findings.folds,
         "split": findings.split,
         "seed": findings.seed,
-        "scale": findings.scale,
+        "search": findings.search,
         "metric": findings.metric,
         "solver": result.solver,
         "settings": len(result.settings),
@@ -62,6 +62,7 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "expected_error_high": result.expected.high,
         "guess_error": findings.guess_error,
         "failed_settings": float((result.settings["failure"] != "").sum()),
+        "dropped_settings": float((result.settings["dropped"] != "").sum()),
     }
     if result.test_error is not None and result.test_balanced_error is not None:
         metrics["test_error"] = result.test_error
@@ -72,7 +73,7 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
 
 
 def children(findings: Findings, result: ModelResult) -> list[Child]:
-    """A run for each grid point.
+    """A run for each setting. One that was dropped is KILLED, and has no error of all folds.
 
     The UI loads the newest hundred runs. So children are dated a millisecond apart, back from
     their parent's date and best first: the parents come on top, and then the settings that count.
@@ -90,10 +91,13 @@ def children(findings: Findings, result: ModelResult) -> list[Child]:
         tags = shared | {"mlflow.runName": name, SETTING_TAG: str(index)}
         if row["failure"]:
             tags["m2pi.failure"] = wording.shorten(row["failure"], VALUE_LENGTH)
+        if row["dropped"]:
+            tags |= {"m2pi.dropped": row["dropped"], "mlflow.runName": f"dropped: {name}"}
         params = {key: str(row[name]) for name, key in keys.items()} | _chart_axes(row, result)
         entry = Entry(tags, params | {"solver": row["solver"]}, _metrics(row, result))
         age = len(TITLES) + (0 if index == result.best else ranks[index])
-        runs.append(Child(entry, "FAILED" if row["failure"] else "FINISHED", age))
+        status = "FAILED" if row["failure"] else "KILLED" if row["dropped"] else "FINISHED"
+        runs.append(Child(entry, status, age))
     return runs
 
 
@@ -106,7 +110,7 @@ def _chart_axes(row: Mapping[str, Any], result: ModelResult) -> dict[str, str]:
 
 
 def _metrics(row: Mapping[str, Any], result: ModelResult) -> dict[str, float]:
-    others = {"failure", "solver", *(one.column for one in result.parameters)}
+    others = {"failure", "dropped", "solver", *(one.column for one in result.parameters)}
     return {key: value for key, value in row.items() if key not in others and math.isfinite(value)}
 
 
@@ -130,7 +134,7 @@ def description(findings: Findings, result: ModelResult) -> str:
         f"Expected {wording.measure(findings.metric)} {wording.percent(expected.value)} "
         f"(95% interval {wording.interval(expected)}); "
         f"guessing gives {wording.percent(findings.guess_error)}.",
-        f"Winner of {len(result.settings):,} settings: {wording.winner(result)}",
+        f"Winner of {wording.tally(result)}: {wording.winner(result)}",
         "",
         *findings.verdict,
         *result.notes,

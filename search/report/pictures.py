@@ -1,14 +1,18 @@
 """The pictures of a search."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+import pandas as pd
 
 from search.cv.axes import Parameter
 from search.models import TITLES
 from search.report import charts, wording
 from search.report.charts import Axis, Dot
-from search.select.findings import Findings, ModelResult
+from search.select.findings import Findings, ModelResult, alike
+
+MOST_RELEVANCES = 20
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,14 @@ def pictures(findings: Findings, result: ModelResult) -> list[Picture]:
     across, down, *others = result.axes
     drawn = [Picture(f"{across.column}_{down.column}", _surface(result, findings.metric))]
     for position, axis in enumerate(others, start=2):
-        if result.settings[axis.column].nunique() > 1:
+        if result.settings[axis.column].nunique() > 1 and not axis.axis.named:
             name = axis.in_papers_units.axis.name
             name += "" if axis.task is None else f"_task_{position}"
             drawn.append(Picture(f"along_{name}", _profile(result, axis, findings.metric)))
+    if named := [a for a in others if a.axis.named and result.settings[a.column].nunique() > 1]:
+        drawn.append(Picture("representations", _representations(result, named)))
+    if result.relevances:
+        drawn.append(Picture("relevances", _relevances(result)))
     if result.task_errors:
         drawn.append(Picture("tasks", _tasks(result)))
     drawn.append(Picture("confusion", _confusion(result, findings.classes)))
@@ -43,37 +51,67 @@ def comparison(findings: Findings) -> str:
 
 
 def _surface(result: ModelResult, metric: str) -> str:
-    """Over the first two axes, which every model has."""
+    """Over the first two axes, which every model has, at the winner's kernel and scale."""
     across, down = result.axes[:2]
-    settings, best = result.settings, result.settings.iloc[result.best]
-    table = (
-        settings.groupby([down.column, across.column])[wording.criterion(metric)].min().unstack()
-    )
-    table = table.iloc[::-1]
+    settings = result.settings[alike(result.settings, result.best)]
+    cells, best = settings.groupby([down.column, across.column]), result.settings.iloc[result.best]
+    table = cells[wording.criterion(metric)].min().unstack().iloc[::-1]
     errors = table.to_numpy()
     # Shaded by rank: a few hopeless corners would otherwise leave the rest all one colour.
     levels = np.unique(errors[np.isfinite(errors)])
     shades = np.interp(errors, levels, np.linspace(1, 0, len(levels)))
     shades[np.isnan(errors)] = 0.0
-    texts = [["failed" if np.isnan(e) else wording.percent(e) for e in row] for row in errors]
+    ends = cells["dropped"].agg(_end).unstack(fill_value="").iloc[::-1]
+    texts = table.map(wording.percent).where(table.notna(), ends)
     return charts.heat_map(
         f"Best CV {wording.measure(metric)} at each {across.symbol} and {down.symbol}; "
         "winner boxed",
         Axis(down.symbol, [wording.number(value) for value in table.index]),
         Axis(across.symbol, [wording.number(value) for value in table.columns]),
         shades,
-        np.array(texts),
+        texts.to_numpy(str),
         (table.index.get_loc(best[down.column]), table.columns.get_loc(best[across.column])),
     )
 
 
 def _profile(result: ModelResult, axis: Parameter, metric: str) -> str:
-    errors = result.settings.groupby(axis.column)[wording.criterion(metric)].min()
+    steps = result.settings.groupby(axis.column)
+    errors = steps[wording.criterion(metric)].min()
     return charts.curve(
         f"Best CV {wording.measure(metric)} along {wording.shorten(axis.symbol, 32)}",
         Axis(axis.symbol, [wording.number(value) for value in errors.index]),
         errors.to_numpy(),
         errors.index.get_loc(result.settings[axis.column].iloc[result.best]),
+        steps["dropped"].agg(_end).tolist(),
+    )
+
+
+def _end(dropped: pd.Series) -> str:
+    """What became of some settings, if none has an error."""
+    return "dropped" if dropped.ne("").any() else "failed"
+
+
+def _representations(result: ModelResult, named: list[Parameter]) -> str:
+    """On the folds that all of them ran, since most are dropped after those."""
+    settings = result.settings[result.settings["failure"] == ""]
+    folds = settings.filter(regex=r"^fold_\d+_error$").dropna(axis=1)
+    errors = folds.mean(axis=1).groupby([settings[one.column] for one in named], sort=False).min()
+    count = folds.shape[1]
+    return charts.dots(
+        f"Least error on {'the first fold' if count == 1 else f'{count} folds'}, by "
+        + ", ".join(one.symbol for one in named),
+        [", ".join(np.atleast_1d(values)) for values in errors.index],
+        {"Error": [Dot(error) for error in errors]},
+    )
+
+
+def _relevances(result: ModelResult) -> str:
+    shown = dict(islice(result.relevances.items(), MOST_RELEVANCES))
+    some = f", {len(shown)} of {len(result.relevances):,}" * (shown != result.relevances)
+    return charts.dots(
+        f"The columns that the winner relies on{some}",
+        list(shown),
+        {"Weight": [Dot(weight) for weight in shown.values()]},
     )
 
 

@@ -18,7 +18,14 @@ def describe_result(
     """The table of errors, the verdict, and what to type next."""
     measure = wording.measure(findings.metric)
     rows = [
-        ["Model", f"Expected {measure}", "95% interval", "Best CV", f"Test {measure}", "Winner"]
+        [
+            "Model",
+            f"Expected {measure}",
+            "95% interval",
+            f"CV {measure}",
+            f"Test {measure}",
+            "Winner",
+        ]
     ]
     for result in findings.models:
         best = result.settings[wording.criterion(findings.metric)].iloc[result.best]
@@ -45,12 +52,13 @@ def describe_result(
 def needs(plan: Plan) -> dict[str, Any]:
     """What a search will take, as `--dry-run --json` prints it."""
     return {
+        "search": "adaptive" if plan.options.adaptive else "grid",
         "settings": {grid.model: len(grid.settings) for grid in plan.grids},
         "folds": plan.folds.count,
         "split": plan.folds.split,
         "fits": plan.fits,
         "trials": len(plan.trials),
-        "solver": plan.solver_config.solver,
+        "solver": plan.final_solver,
         "trial_memory_bytes": plan.memory.trial,
         "driver_memory_bytes": plan.memory.driver,
     }
@@ -59,10 +67,16 @@ def needs(plan: Plan) -> dict[str, Any]:
 def describe_plan(plan: Plan, in_full: bool) -> str:
     """The size of a search and, `in_full`, its axes and memory."""
     sizes = ", ".join(f"{len(grid.settings):,} of {TITLES[grid.model]}" for grid in plan.grids)
-    lines = [
-        f"Settings: {sizes}. {plan.folds.count} folds make {plan.fits:,} fits in "
-        f"{len(plan.trials):,} trials, solved by {plan.solver_config.solver}."
-    ]
+    work = (
+        f"{plan.fits:,} fits in {len(plan.trials):,} trials, solved by {plan.solver_config.solver}"
+    )
+    lines = [f"Settings: {sizes}. {plan.folds.count} folds make {work}."]
+    if plan.options.adaptive:
+        lines = [
+            f"The search is adaptive. Its first settings: {sizes}, as {work}.",
+            f"The best go on to all {plan.folds.count} folds, and to a final grid that is solved "
+            f"by {plan.final_solver}.",
+        ]
     if in_full:
         axes = {axis: grid.table[axis.column] for grid in plan.grids for axis in grid.axes}
         for axis, values in axes.items():

@@ -21,13 +21,28 @@ def interval(estimate: Estimate) -> str:
 
 
 def setting(values: Mapping[str, Any], parameters: Iterable[Parameter]) -> str:
-    """A grid point, such as "σ=0.01, β=0.25, γ=∞"."""
-    return ", ".join(f"{one.symbol}={number(values[one.column])}" for one in parameters)
+    """Such as "σ=0.01, β=0.25, kernel=l1", without the paper's words or a task's common value."""
+
+    def goes_unsaid(one: Parameter) -> bool:
+        if one.task is not None:
+            return bool(values[one.column] == values.get(one.axis.name))
+        return one.axis.named and values[one.column] in one.axis.defaults
+
+    said = (one for one in parameters if not goes_unsaid(one))
+    return ", ".join(f"{one.symbol}={number(values[one.column])}" for one in said)
 
 
 def winner(result: ModelResult) -> str:
     """The winning grid point, in the paper's units."""
     return setting(result.settings.iloc[result.best], (a.in_papers_units for a in result.axes))
+
+
+def tally(result: ModelResult) -> str:
+    """Such as "90 settings, of which 71 were dropped early and 1 failed"."""
+    ends = {"were dropped early": "dropped", "failed": "failure"}
+    counts = {end: (result.settings[column] != "").sum() for end, column in ends.items()}
+    parts = " and ".join(f"{count:,} {end}" for end, count in counts.items() if count)
+    return f"{len(result.settings):,} settings" + (parts and f", of which {parts}")
 
 
 def shorten(text: str, length: int) -> str:
@@ -37,7 +52,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def criterion(metric: str) -> str:
-    """The column of the settings that picked the winner."""
+    """The column of the settings that holds the error by that metric."""
     return "balanced_error" if metric == "balanced" else "cv_error"
 
 

@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtrit
 
+from search.cv.brier import SLOPES, brier
 from search.models import TITLES
 from search.select.findings import Difference, Estimate
 
@@ -20,6 +21,7 @@ SPREAD_RESAMPLES = 40  # a variance needs less precision than the estimate does
 BATCH_CELLS = 2**21
 # Whole-number weights with this sum add up exactly in float32, so a tie is a tie under any BLAS.
 TOTAL_WEIGHT = 2**22
+LOSS_STEPS = 2**24  # to which smooth losses are rounded, so that they add up exactly in float64
 # Set by simulation through real fits: see `benchmarks/coverage.py`.
 SHARED_TRAINING = 1.25  # the variance is 1 + this × the error times that of independent mistakes
 RELATED_ROWS = 1.2  # and this much more again, with groups or runs
@@ -55,12 +57,14 @@ def estimate(
     balanced: bool,
     seed: int,
     feature_effect: float | None = None,
+    margins: Mapping[str, np.ndarray] | None = None,
 ) -> Estimates:
     """Correct each model's best error for having been picked, and compare the models.
 
     `wrong[model]` marks out-of-fold mistakes, (rows, settings); the first of tied settings wins.
     Groups, of which there must be two or more, are resampled whole. `feature_effect` is the design
-    effect that their features show, unless they are mere copies.
+    effect that their features show, unless they are mere copies. A model whose search picked by
+    the Brier score of its standardised `margins`, of the same shape, picks by it here too.
     """
     design = _design(labels if balanced else np.zeros(len(labels)), groups)
     counts = _resample(len(design.shares), seed)
@@ -68,7 +72,7 @@ def estimate(
 
     losses, samples, expected = {}, {}, {}
     for name in names:
-        winners = _winners(wrong[name], counts, design)
+        winners = _winners(wrong[name], (margins or {}).get(name), counts, design)
         losses[name] = _left_out_losses(wrong[name], winners, counts, design)
         samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]].astype(np.int8)
         effect = _design_effect(samples[name], design)
@@ -102,21 +106,34 @@ def _resample(groups: int, seed: int) -> np.ndarray:
     return np.ascontiguousarray(counts.T)
 
 
-def _disputed_rows(wrong: np.ndarray) -> list[np.ndarray]:
-    """Batches of the rows on which the settings disagree. No other row can sway a pick."""
-    rows = np.flatnonzero(wrong.any(axis=1) & ~wrong.all(axis=1))
-    size = max(BATCH_CELLS // max(wrong.shape[1], RESAMPLES), 256)
+def _disputed(wrong: np.ndarray) -> np.ndarray:
+    """The rows on which the settings disagree. No other row can sway a pick by mistakes."""
+    return np.flatnonzero(wrong.any(axis=1) & ~wrong.all(axis=1))
+
+
+def _batches(rows: np.ndarray, settings: int) -> list[np.ndarray]:
+    size = max(BATCH_CELLS // max(settings, RESAMPLES), 256)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _winners(wrong: np.ndarray, counts: np.ndarray, design: _Design) -> np.ndarray:
-    """The best setting on each resample."""
-    weights = np.ceil(design.weights * TOTAL_WEIGHT).astype(np.float32)
-    errors = np.zeros((RESAMPLES, wrong.shape[1]), dtype=np.float32)
-    for rows in _disputed_rows(wrong):
+def _winners(
+    wrong: np.ndarray, margins: np.ndarray | None, counts: np.ndarray, design: _Design
+) -> np.ndarray:
+    """The best setting on each resample, which also chooses each setting's slope for itself."""
+    weights, settings = np.ceil(design.weights * TOTAL_WEIGHT), wrong.shape[1]
+    if margins is None:
+        errors = np.zeros((RESAMPLES, settings), np.float32)
+        for rows in _batches(_disputed(wrong), settings):
+            drawn = counts[design.groups[rows]] * weights[rows, None].astype(np.float32)
+            errors += drawn.T @ wrong[rows].astype(np.float32)
+        return errors.argmin(axis=1)
+    slopes = SLOPES[::4]
+    totals = np.zeros((len(slopes), RESAMPLES, settings))
+    for rows in _batches(np.arange(len(wrong)), settings):
         drawn = counts[design.groups[rows]] * weights[rows, None]
-        errors += drawn.T @ wrong[rows].astype(np.float32)
-    return errors.argmin(axis=1)
+        for total, slope in zip(totals, slopes, strict=True):
+            total += drawn.T @ np.rint(LOSS_STEPS * brier(margins[rows], slope))
+    return totals.min(axis=0).argmin(axis=1)
 
 
 def _left_out_losses(
@@ -124,7 +141,7 @@ def _left_out_losses(
 ) -> np.ndarray:
     """For each row, the share of the winners picked without its group that get it wrong."""
     losses = wrong[:, 0].astype(np.float64)
-    for rows in _disputed_rows(wrong):
+    for rows in _batches(_disputed(wrong), wrong.shape[1]):
         left_out = counts[design.groups[rows]] == 0
         missed = wrong[rows].take(winners, axis=1) & left_out
         losses[rows] = missed.sum(axis=1, dtype=np.int16) / left_out.sum(axis=1, dtype=np.int16)

@@ -9,7 +9,7 @@ from search.cv.plan import Plan
 from search.models import having
 from search.report.wording import number
 from search.select.bootstrap import estimate
-from search.select.findings import Estimate, Findings, ModelResult
+from search.select.findings import Estimate, Findings, ModelResult, alike
 from search.select.held_out import errors_by_task, score_held_out, surprise
 from search.select.refit import Winner
 from search.select.scores import Scored, name_solvers
@@ -27,11 +27,13 @@ def evaluate(
     dataset, options = plan.dataset, plan.options
     labels, balanced = dataset.train.labels, options.metric == "balanced"
     wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
+    margins = {one.grid.model: one.margins.T for one in scored if one.margins is not None}
     estimates = estimate(
-        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect
+        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect, margins
     )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
-    sentences = verdict(estimates.differences, declined, "transfer" in options.axes)
+    transfer = any("transfer" in one.table for one in scored)
+    sentences = verdict(estimates.differences, declined, transfer)
     if options.shuffle_privileged:
         sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
     models = tuple(
@@ -49,7 +51,7 @@ def evaluate(
         folds=plan.folds.count,
         split=plan.folds.split,
         seed=options.seed,
-        scale=options.scale,
+        search="adaptive" if options.adaptive else "grid",
         metric=options.metric,
         command=command,
         guess_error=float(1 - (1 / len(counts) if balanced else counts.max() / len(labels))),
@@ -64,7 +66,7 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
     confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
     np.add.at(confusion, (dataset.train.labels, predicted), 1)
 
-    test = score_held_out(dataset, winner.model, plan.whole.classes)
+    test = score_held_out(dataset, winner.model, winner.classes)
     notes = [*_notes(plan, scored, confusion), *_fallbacks(plan, scored, winner), *test.notes]
     return ModelResult(
         name=scored.grid.model,
@@ -81,17 +83,27 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
         test_balanced_error=test.balanced_error,
         test_task_errors=test.task_errors,
         notes=tuple(notes),
-        solver=name_solvers([*scored.solvers.flat, winner.solver], plan.solver_config.solver),
+        solver=name_solvers([*_final_fits(plan, scored), winner.solver], plan.final_solver),
+        relevances=winner.relevances,
         model=winner.model,
     )
 
 
+def _final_fits(plan: Plan, scored: Scored) -> np.ndarray:
+    """Who answered each fit that was the final solver's. That leaves out SMO's screening."""
+    return scored.solvers[scored.asked == plan.final_solver]
+
+
 def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
-    fits, refit = int((scored.solvers == "smo").sum()), winner.solver == "smo"
-    if plan.solver_config.solver == "smo" or not (fits or refit):
+    answered = _final_fits(plan, scored)
+    fits, refit = int((answered == "smo").sum()), winner.solver == "smo"
+    if plan.final_solver == "smo" or not (fits or refit):
         return []
-    where = [f"{fits:,} of {scored.solvers.size:,} fits"] * bool(fits) + ["the refit"] * refit
-    return [f"Clarabel gave no answer in {' and '.join(where)}, so SMO's answer stands there."]
+    where = [f"{fits:,} of {len(answered):,} fits"] * bool(fits) + ["the refit"] * refit
+    timely = " within its share of the time" * (plan.options.solver == "auto")
+    return [
+        f"Clarabel gave no answer{timely} in {' and '.join(where)}, so SMO's answer stands there."
+    ]
 
 
 def _declines_privileged(scored: Scored) -> bool:
@@ -103,14 +115,10 @@ def _declines_privileged(scored: Scored) -> bool:
 def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
     notes, edges, table = [], [], scored.table
     best = table.iloc[scored.best]
-    for one in scored.grid.axes:
-        value, least, most = best[one.column], table[one.column].min(), table[one.column].max()
-        if (
-            not one.axis.domain.closed
-            and least < most
-            and value in (least, most)
-            and value < np.inf
-        ):
+    for one in (one for one in scored.grid.fixed if not one.axis.domain.closed):
+        values = table[one.column][alike(table, scored.best)]
+        value, least, most = best[one.column], values.min(), values.max()
+        if least < most and value in (least, most) and value < np.inf:
             shown, side = one.in_papers_units, "smallest" if value == least else "largest"
             edges.append(f"the {side} {shown.symbol} ({number(best[shown.column])})")
     if edges:
@@ -118,9 +126,10 @@ def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
             f"The winner is on the edge of the grid, at {' and '.join(edges)}; a wider axis may "
             "do better."
         )
-    if failed := (~scored.solved).sum():
-        first = table["failure"][~scored.solved].iloc[0]
-        notes.append(f"{failed:,} of the settings failed and cannot win. The first, in {first}.")
+    if failures := list(filter(None, table["failure"])):
+        notes.append(
+            f"{len(failures):,} of the settings failed and cannot win. The first, in {failures[0]}."
+        )
     never = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
     if len(never):
         names = listing(str(plan.dataset.classes[label]) for label in never)

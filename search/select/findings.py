@@ -31,16 +31,16 @@ class Difference:
 class ModelResult:
     """One model's search.
 
-    `settings` has a row for each grid point. Its first columns are those of `parameters`. The
-    others are `cv_error`, `balanced_error`, `fold_1_error` and so on, `gap` (the worst fold's),
-    `failure`, which is empty unless a fit stopped short, and then the errors are NaN, and the
-    `solver` that answered.
+    `settings` has a row for each setting that was tried. Its first columns are those of
+    `parameters`. The others are `cv_error`, `balanced_error`, `fold_1_error` and so on, `cv_loss`
+    if that picked the winner, `gap` (the worst fold's), `failure`, `dropped`, and the `solver` that
+    answered. A setting that failed has no errors, and one that was dropped only its folds' own.
     """
 
     name: str  # a key of MODELS
     settings: pd.DataFrame
     parameters: tuple[Parameter, ...]
-    axes: tuple[Parameter, ...]  # those parameters of which the grid is the product
+    axes: tuple[Parameter, ...]  # those parameters that the search varies, or could have
     best: int  # the winner's position in `settings`
     expected: Estimate  # of the metric that picked the winner
     task_errors: dict[str, float]  # the winner's out-of-fold error on each task
@@ -49,12 +49,19 @@ class ModelResult:
     test_balanced_error: float | None
     test_task_errors: dict[str, float]
     notes: tuple[str, ...]  # a winner on an edge, a class that is never predicted, and the like
-    solver: str  # who answered its fits and its refit: "clarabel", "smo" or "clarabel+smo"
+    solver: str  # who answered its final grid and its refit: "clarabel", "smo" or "clarabel+smo"
+    relevances: dict[str, float]  # the winner's weight of each column, if it has weights
     model: Model
 
     def test_figure(self, metric: str) -> float | None:
         """The error on held-out rows that can stand beside the expected one."""
         return self.test_balanced_error if metric == "balanced" else self.test_error
+
+
+def alike(settings: pd.DataFrame, position: int) -> pd.Series:
+    """Which settings have that one's kernel and scale, and so its unit of σ."""
+    units = settings[["kernel", "scale"]]
+    return (units == units.iloc[position]).all(axis=1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Findings:
     folds: int
     split: str  # "random", "runs" or "groups"
     seed: int
-    scale: str
+    search: str  # "adaptive" or "grid"
     metric: str  # "error" or "balanced"
     command: str  # repeats the search; holds no password
     guess_error: float  # of always guessing the commonest class, by `metric`

@@ -17,8 +17,8 @@ from m2pi.model.files import read_model
 from search import search
 from search.cv.journal import FOLDER, open_journal
 from search.cv.migration import as_format_1
-from search.cv.rounds import Rounds, whole_grid
-from search.cv.trial import Fold
+from search.cv.rounds import Rounds
+from search.cv.trial import Runner
 from search.job import plan_search
 from search.options import Options
 
@@ -52,10 +52,11 @@ def test_a_journal_of_format_1_resumes_each_trial_as_itself(tmp_path, monkeypatc
     plan = plan_search(HERE / "table.csv", None, Options.from_keywords(FLAGS))
     for _ in ("migrated now", "and opened again"):
         with closing(open_journal(plan.identity(), True, as_format_1(plan))) as journal:
-            rounds = Rounds(whole_grid(plan.trials), journal)
+            rounds = Rounds(plan.strategy, journal)
             assert (len(rounds.open), len(rounds.done)) == ((1, 3) if lost else (0, 4))
-            for trial, kept in rounds.results():
-                again = Fold(plan.training_data, trial.fold).run(trial, plan.solver_config)
+            for trial in rounds.done.values():
+                kept = rounds.result(trial)
+                again = Runner(plan.training_data, plan.solver_config).run(trial)
                 np.testing.assert_array_equal(kept.predictions, again.predictions)
 
 

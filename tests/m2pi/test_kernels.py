@@ -1,18 +1,20 @@
 """A kernel that the product has never seen, against the dual written out with dense matrices."""
 
+import sys
 from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from m2pi.classifier import Classifier
-from m2pi.kernels import KERNELS, RBF, Kernel
+from m2pi.kernels import KERNELS, L1, RBF, Kernel
 from m2pi.problem import Sample, gamma_unit
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SolverConfig
 from m2pi.training import KernelSetting, Trainer
+from m2pi.transfer import Transfer
 
 HEIGHT, BETA, GAMMA, CLASSES = 3.0, 0.5, 40.0, 3
 RHO = np.array([0.5, 2.0])
@@ -33,6 +35,11 @@ class Laplacian(Kernel):
 
     def from_centre(self, left, rows):
         return np.abs(left[rows]).sum(axis=1)
+
+    def left(self, centred, dtype=np.float64):
+        return centred.astype(dtype)
+
+    right = left
 
     def values(self, distances, sigma):
         return np.multiply(super().values(distances, sigma), HEIGHT, out=distances)
@@ -116,7 +123,7 @@ def test_the_unit_of_gamma_follows_the_kernel_and_its_diagonal(rows, sigma, tole
     assert unit == pytest.approx(q_star(sample, sigma).sum(axis=1).mean(), rel=tolerance)
 
 
-@pytest.mark.parametrize("kernel", [RBF, Laplacian()], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("kernel", [RBF, L1, Laplacian()], ids=lambda kernel: kernel.name)
 def test_the_common_direction_takes_most_of_a_wide_kernel_and_leaves_it_semidefinite(kernel):
     points, sigma = make(40).features, 0.01
     options = {"shared": False, "dtype": np.float64, "memory": 2**20, "reuse": False}
@@ -126,6 +133,27 @@ def test_the_common_direction_takes_most_of_a_wide_kernel_and_leaves_it_semidefi
     assert gram.largest_diagonal == pytest.approx(matrix.diagonal().max())
     rest = np.linalg.eigvalsh(matrix - np.outer(v, v))
     assert -1e-9 < rest.min() < rest.max() < 0.1 * np.linalg.eigvalsh(matrix).max()
+
+
+@pytest.mark.parametrize("numba", [True, False], ids=["compiled", "NumPy alone"])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (33, 257, 9), (70, 600, 16)])
+def test_l1_distances_and_their_mean_are_scipys(shape, numba, monkeypatch):
+    if not numba:
+        monkeypatch.setitem(sys.modules, "m2pi.solvers.manhattan", None)
+    rng = np.random.default_rng(0)
+    points, others = (rng.normal(1e6, 1, (rows, shape[2])) for rows in shape[:2])
+    for dtype, tolerance in [(np.float64, 1e-9), (np.float32, 1e-5)]:
+        found = L1.distances(*L1.operands(points, others, dtype))
+        np.testing.assert_allclose(found, cdist(points, others, "cityblock"), rtol=tolerance)
+    assert L1.spread(others) == pytest.approx(cdist(others, others, "cityblock").mean() or 1)
+
+
+def test_transfer_mixes_l1_distances_and_keeps_their_mean():
+    sample = make(90)
+    x, transfer = sample.features, Transfer.fit(sample.features, sample.privileged, L1)
+    plain, mixed, moved = (pdist(transfer.mix(x, w, L1), "cityblock") for w in (0, 0.3, 1))
+    np.testing.assert_allclose(mixed, 0.7 * plain + 0.3 * moved)
+    assert moved.mean() == pytest.approx(plain.mean()) and not np.allclose(moved, plain)
 
 
 def test_the_arrays_of_an_rbf_classifier_do_not_name_its_kernel():

@@ -26,15 +26,16 @@ def make(classes, seed=0):
     return clean + 0.7 * rng.normal(size=clean.shape), y, rng.integers(0, 2, len(y)), clean[:, :2]
 
 
-def feature_map(points, sigma):
+def feature_map(points, sigma, kernel="rbf"):
     """Rows whose inner products are exactly the kernel."""
-    values, vectors = np.linalg.eigh(np.exp(-sigma * cdist(points, points, "sqeuclidean")))
+    distances = cdist(points, points, {"rbf": "sqeuclidean", "l1": "cityblock"}[kernel])
+    values, vectors = np.linalg.eigh(np.exp(-sigma * distances))
     return vectors * np.sqrt(values.clip(0))
 
 
-def primal(x, y, task, x_star, classes, multitask, known=None):
+def primal(x, y, task, x_star, classes, multitask, known=None, kernel="rbf"):
     """Eq. 10, or Eq. 7, 4 or 2 with a part left out. Returns the optimum and the scores."""
-    phi, delta = feature_map(x, SIGMA), np.eye(classes)
+    phi, delta = feature_map(x, SIGMA, kernel), np.eye(classes)
     shared = cp.Variable((classes, phi.shape[1]))
     own = {t: cp.Variable(shared.shape) if multitask else 0 for t in RHO}
     slack = cp.Variable(ROWS)
@@ -42,7 +43,7 @@ def primal(x, y, task, x_star, classes, multitask, known=None):
     if multitask:
         objective += BETA / 2 * sum(RHO[t] * cp.sum_squares(own[t]) for t in RHO)
     if x_star is not None:
-        phi_star = feature_map(x_star[:ROWS], SIGMA_STAR)
+        phi_star = feature_map(x_star[:ROWS], SIGMA_STAR, kernel)
         weights = RHO if multitask else {0: 1.0}
         star = {t: cp.Variable((classes, ROWS)) for t in weights}
         objective += GAMMA / 2 * sum(weights[t] * cp.sum_squares(star[t]) for t in weights)
@@ -61,8 +62,8 @@ def primal(x, y, task, x_star, classes, multitask, known=None):
     return optimum, np.array([(shared + own[t]).value @ p for t, p in zip(task, phi, strict=True)])
 
 
-def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA):
-    options, extra = {"sigma": SIGMA, "beta": BETA} | SOLVERS[solver], {}
+def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA, kernel="rbf"):
+    options, extra = {"sigma": SIGMA, "beta": BETA, "kernel": kernel} | SOLVERS[solver], {}
     if model in (M2SVM, M2PiSVM):
         options |= {"rho": RHO, "task_column": 0}
         x = np.column_stack([task, x])
@@ -76,17 +77,19 @@ def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA):
     return fitted, fitted.decision_function(x)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "l1"])
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("model", [MSVM, M2SVM, MPiSVM, M2PiSVM])
-def test_scores_and_objective_match_the_primal(model, solver, classes):
+def test_each_solvers_scores_and_objective_match_the_primal(model, classes, kernel):
     x, y, task, x_star = make(classes)
     privileged = x_star if model in (MPiSVM, M2PiSVM) else None
-    optimum, expected = primal(x, y, task, privileged, classes, model in (M2SVM, M2PiSVM))
-    fitted, scores = fit_and_score(model, solver, x, y, task, x_star)
-    assert fitted.objective_ == pytest.approx(optimum, rel=1e-6)
+    multitask = model in (M2SVM, M2PiSVM)
+    optimum, expected = primal(x, y, task, privileged, classes, multitask, kernel=kernel)
     expected = expected[:, 1] - expected[:, 0] if classes == 2 else expected
-    np.testing.assert_allclose(scores, expected, atol=5e-4)
+    for solver in SOLVERS:
+        fitted, scores = fit_and_score(model, solver, x, y, task, x_star, kernel=kernel)
+        assert fitted.objective_ == pytest.approx(optimum, rel=1e-6), solver
+        np.testing.assert_allclose(scores, expected, atol=5e-4, err_msg=solver)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -30,7 +30,7 @@ ANSWER = 'prediction\n"\'=HYPERLINK(""x"",""y"")"\n-1\n+vé\n'
 def model(tmp_path, monkeypatch):
     """Predicts class number x for x of 0, 1 and 2. It is saved in the folder `model`."""
     values = np.array([[0.0], [1.0], [2.0]])
-    preprocessor = Preprocessor.fit(values, np.array([False]), standardise=True)
+    preprocessor = Preprocessor.fit(values, np.array([False]), "standard")
     support = preprocessor.transform(values)
     classifier = Classifier(support, np.eye(3), np.array([0, 0, 1]), np.ones(2), 1.0)
     classes = ("-1", "+vé", FORMULA)

@@ -3,14 +3,20 @@
 import json
 import subprocess
 import sys
+import time
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from mlflow import MlflowClient
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
+from benchmarks.coverage import subjects
+from benchmarks.in_process import search_here
 from m2pi import M2PiSVM
 from search import search
 from search.cv.folds import make_folds
@@ -18,6 +24,7 @@ from search.data.builtin.digits import load_digits
 from search.options import Options
 
 SMALL = ["--sigma", "0.004", "0.01", "--beta", "0.25", "--gamma", "inf", "300", "--rho", "2"]
+NUMBERS = ("sigma", "beta", "gamma", "rho")
 
 
 def command(folder, *flags):
@@ -35,7 +42,7 @@ def plain_errors(train, test, **setting):
     return model.predict(np.column_stack([task_test, scaler.transform(x_test)])) != y_test
 
 
-def test_the_default_search_agrees_with_a_plain_loop_and_two_can_share_a_new_store(lab):
+def test_a_grid_search_agrees_with_a_plain_loop_and_two_can_share_a_new_store(lab):
     flags = ["-m", "search.run", "--model", "m2pisvm", *SMALL]
     first, second = lab.start(*flags, "--json", "--cpus", 2), lab.start(*flags, "--cpus", 1)
     found = json.loads(lab.finish(first)[0])["models"]["m2pisvm"]
@@ -52,7 +59,7 @@ def test_the_default_search_agrees_with_a_plain_loop_and_two_can_share_a_new_sto
     assert [run.info.status for run in runs] == ["FINISHED"] * 10
     errors = []
     for run in (run for run in runs if run.data.tags.get("mlflow.parentRunId") == found["run_id"]):
-        setting = {name: float(run.data.params[name]) for name in found["best"]}
+        setting = {name: float(run.data.params[name]) for name in NUMBERS}
         for fold in range(5):
             train, test = (
                 [part[side] for part in rows] for side in (of_row != fold, of_row == fold)
@@ -62,7 +69,7 @@ def test_the_default_search_agrees_with_a_plain_loop_and_two_can_share_a_new_sto
         assert run.data.params["solver"] == "clarabel"
         errors.append(run.data.metrics["cv_error"])
     assert len(errors) == 4 and found["cv_error"] == min(errors)
-    best = {name: float(value) for name, value in found["best"].items()}
+    best = {name: float(found["best"][name]) for name in NUMBERS}
     test_error = plain_errors(rows, list(vars(data.test).values())[:3], **best).mean()
     assert found["test_error"] == pytest.approx(test_error, abs=0.002)
 
@@ -112,3 +119,32 @@ def test_the_search_is_one_call_on_arrays(tmp_path, monkeypatch):
         assert settings["cv_error"].min() == summary[name]["cv_error"]
     assert list(summary) == ["msvm", "mpisvm", "m2svm", "m2pisvm"]
     assert summary["m2svm"]["best"]["rho_task"]["a"] in (1, 4)
+
+
+def test_the_default_search_on_ray_is_that_of_one_process_and_keeps_its_workers(lab):
+    train, _ = subjects(np.random.default_rng(0), 200, gap=2.5)
+    train.to_csv(lab.folder / "table.csv", index=False)
+    flags = "--data table.csv --label y --json --cpus 2"
+    running, workers = lab.start("-m", "search.run", *flags.split()), set()
+    while running.poll() is None:
+        with suppress(psutil.Error):
+            family = running.children(recursive=True)
+            workers |= {one for one in family if one.name().startswith("ray::Resource")}
+        time.sleep(0.1)
+    summary = json.loads(lab.finish(running)[0])
+    found = summary["models"]["msvm"]
+    assert (summary["search"], found["solver"], len(workers)) == ("adaptive", "clarabel", 2)
+
+    with threadpool_limits(1):
+        (here,) = search_here(lab.folder / "table.csv", solver="auto").models
+    assert found["best"] == here.settings.loc[here.best, list(found["best"])].to_dict()
+    assert list(found["best"]) == ["sigma", "beta", "kernel", "scale", "relevance"]
+    assert found["interval"] == pytest.approx([here.expected.low, here.expected.high])
+    assert found["relevances"] == (here.relevances or None)
+
+    client = MlflowClient(f"sqlite:///{lab.folder / 'mlflow.db'}")
+    experiment = client.get_run(found["run_id"]).info.experiment_id
+    children = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{found['run_id']}'")
+    dropped = [run for run in children if "cv_error" not in run.data.metrics]
+    assert (len(children), len(dropped)) == (found["settings"], found["dropped_settings"])
+    assert {run.info.status for run in dropped} == {"KILLED"}

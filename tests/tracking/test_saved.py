@@ -19,6 +19,7 @@ import requests
 from numpy.testing import assert_array_equal
 
 from m2pi.classifier import Classifier
+from m2pi.kernels import L1
 from m2pi.model.columns import Column
 from m2pi.model.files import ModelError, write_model
 from m2pi.model.predictor import Model
@@ -38,11 +39,12 @@ LABELS = ["01", "1", "é"] * 2
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    preprocessor = Preprocessor.fit(VALUES, np.array([False, True]), standardise=True)
+    preprocessor = Preprocessor.fit(VALUES, np.array([False, True]), "rank")
     support, coef = preprocessor.transform(VALUES), np.eye(3)[[0, 1, 2, 0, 1, 2]]
-    transfer = Transfer.fit(support, support**2)
+    transfer = Transfer.fit(support, support**2, L1)
     tasks, rho = np.arange(6) % 2, np.array([1.0, 0.5])
-    classifier = Classifier(transfer.mix(support, 0.5), coef, tasks, rho, 4.0, transfer, 0.5)
+    mixed = transfer.mix(support, 0.5, L1)
+    classifier = Classifier(mixed, coef, tasks, rho, 4.0, transfer, 0.5, "l1")
     columns = (Column("dose"), Column("ward", ("a", "b")))
     model = Model(columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier)
 

@@ -24,7 +24,7 @@ FRAME = pd.DataFrame(
 
 @pytest.fixture
 def model():
-    preprocessor = Preprocessor.fit(VALUES, np.array([False, True]), standardise=True)
+    preprocessor = Preprocessor.fit(VALUES, np.array([False, True]), "standard")
     coef = np.eye(3)[[0, 1, 2, 0, 1, 2]]
     classifier = Classifier(preprocessor.transform(VALUES), coef, TASKS, np.array([1.0, 0.5]), 2.0)
     columns = (Column("dose"), Column("ward", ("3", "10")))

@@ -11,7 +11,7 @@ from mlflow.utils.proto_json_utils import dataframe_from_parsed_json
 from numpy.testing import assert_allclose
 from pandas._libs.parsers import STR_NA_VALUES
 
-from benchmarks.coverage import search_here
+from benchmarks.in_process import search_here
 from m2pi.model.cells import PANDAS_EMPTY, TableError
 from m2pi.model.files import read_saved, write_model
 from search.predict import main

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from m2pi.problem import Sample
 from m2pi.solvers.contract import Solver, Step
-from m2pi.solvers.loop import SMO, SOLVERS, SolverConfig
+from m2pi.solvers.loop import CLARABEL, SMO, SOLVERS, SolverConfig
 from m2pi.training import KernelSetting, Trainer
 
 LABELS = np.arange(30) % 3
@@ -27,10 +28,11 @@ def frank_wolfe(sub, reduction, max_passes):
 
 @pytest.fixture
 def fit(monkeypatch):
-    def fit(solver, tol):
+    def fit(solver, tol, seconds=np.inf):
         monkeypatch.setitem(SOLVERS, solver.name, solver)
         trainer = Trainer(Sample(FEATURES, LABELS, 3, np.zeros(30, np.int64)))
-        return trainer.fit(KernelSetting(1.0), 1.0, np.inf, SolverConfig(solver.name, tol, 10**4))
+        config = SolverConfig(solver.name, tol, 10**4, seconds)
+        return trainer.fit(KernelSetting(1.0), 1.0, np.inf, config)
 
     return fit
 
@@ -58,6 +60,26 @@ def test_a_solver_takes_its_least_rounds_after_a_start_that_is_good_enough(fit):
     start = fit(Solver("start", SMO.step, SMO.max_rounds), 1e-3)
     third = fit(Solver("third", frank_wolfe, max_rounds=9, min_rounds=2, warm_start=SMO), 0.1)
     assert third.outcome.passes == start.outcome.passes + 2
+
+
+@pytest.mark.parametrize(("seconds", "steps"), [(0.5, 0), (2.5, 2)])
+def test_a_solver_that_has_used_its_seconds_leaves_the_rest_to_its_warm_start(fit, seconds, steps):
+    taken = []
+
+    def step(*arguments):
+        taken.append(1)
+        return frank_wolfe(*arguments)
+
+    rough = replace(SMO, max_rounds=1)  # so that the start falls short
+    slow = Solver("third", step, max_rounds=99, min_rounds=1, seconds=lambda _: 1, warm_start=rough)
+    outcome = fit(slow, 1e-9, seconds).outcome
+    assert (len(taken), outcome.solver) == (steps, "smo")
+
+
+def test_clarabel_is_not_asked_what_would_take_it_too_long(fit):
+    timely, late = (fit(CLARABEL, 1e-3, seconds) for seconds in (1.0, 0.005))
+    assert (timely.outcome.solver, late.outcome.solver) == ("clarabel", "smo")
+    assert late.objective == pytest.approx(timely.objective, rel=1e-3) and not late.outcome.failure
 
 
 def test_the_solvers_are_imported_without_cvxpy():

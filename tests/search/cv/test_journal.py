@@ -1,6 +1,7 @@
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from search.cv.journal import FOLDER, kept_trials, open_journal
@@ -101,7 +102,8 @@ def plan(data="digits", **changes):
         ({"beta": [2.0]}, "grid"),
         ({"tol": 1e-5}, "solver"),
         ({"solver": "clarabel"}, "solver"),
-        ({"scale": "none"}, "preprocessing"),
+        ({"scale": "none"}, "grid"),
+        ({"search": "adaptive"}, "grid"),
     ],
 )
 def test_resuming_refuses_a_changed_search_and_keeps_the_old(changes, named):
@@ -109,6 +111,16 @@ def test_resuming_refuses_a_changed_search_and_keeps_the_old(changes, named):
     with pytest.raises(InputError, match=f"--resume: the {named} changed"):
         resumed(plan(**changes).identity())
     assert set(resumed(plan(cpus=1, experiment="other").identity())) == {1}
+
+
+@pytest.mark.parametrize(
+    "changes", [{"gamma": [np.inf, 5.0]}, {"metric": "balanced"}, {"model": "msvm"}]
+)
+def test_resuming_refuses_an_adaptive_search_that_differs_only_after_its_first_round(changes):
+    flags = {"search": "adaptive", "model": "mpisvm", "gamma": [np.inf, 9.0]}
+    keep([1], plan(**flags).identity())
+    with pytest.raises(InputError, match="--resume: the grid changed"):
+        resumed(plan(**flags | changes).identity())
 
 
 def test_a_control_cannot_resume_the_search_that_it_controls():

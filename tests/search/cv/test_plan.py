@@ -24,7 +24,7 @@ def table(rows=120, seed=0):
 
 
 def plan(frame=None, **flags):
-    roles = {"label": "y", "task": "site", "privileged": "lab", "quiet": True}
+    roles = {"label": "y", "task": "site", "privileged": "lab", "quiet": True, "search": "grid"}
     frame = table() if frame is None else frame
     return plan_search(frame, None, Options.from_keywords(roles | flags))
 
@@ -136,6 +136,36 @@ def test_auto_is_clarabel_for_a_small_search_and_smo_beyond():
     assert plan(beta=range(1, 100)).solver_config.solver == "smo"
 
 
+@pytest.mark.parametrize("search", ["grid", "adaptive"])
+def test_auto_shares_under_a_minute_of_one_core_among_clarabels_fits(search):
+    auto = plan(search=search)
+    fits = auto.fits if search == "grid" else 5 * 2**4
+    assert auto.final_solver == "clarabel" and 50 < fits * auto.solver_config.seconds < 60
+    assert plan(search=search, solver="clarabel").solver_config.seconds == np.inf
+
+
+def test_the_grid_is_the_papers_unless_an_axis_is_given():
+    table = plan().grids[0].table
+    assert len(table) == 5 * 4 * 2 * 3 and "transfer" not in table
+    assert set(table["kernel"] + table["scale"] + table["relevance"]) == {"rbfstandardoff"}
+    wider = plan(kernel=["l1", "rbf"], scale="rank", relevance=["on", "off"])
+    assert len(wider.grids[0].table) == 4 * len(table) and wider.fits == 5 * 4 * len(table)
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ({}, "m2pisvm"),
+        ({"privileged": None}, "m2svm"),
+        ({"task": None}, "mpisvm"),
+        ({"task": None, "privileged": "pca"}, "mpisvm"),
+        ({"task": None, "privileged": None}, "msvm"),
+    ],
+)
+def test_the_model_is_by_default_the_fullest_that_the_roles_allow(flags, model):
+    assert [grid.model for grid in plan(**flags).grids] == [model]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -147,10 +177,13 @@ def test_auto_is_clarabel_for_a_small_search_and_smo_beyond():
         ({"rho_task": {"east": 1}}, "unknown task 'east'"),
         ({"transfer": 2}, "--transfer takes weights from 0 to 1"),
         ({"transfer": [], "model": "msvm"}, "--transfer needs --model"),
+        ({"kernel": "linear"}, "--kernel takes rbf or l1, not 'linear'"),
+        ({"relevance": True}, "--relevance takes off or on, not True"),
+        ({"search": "random"}, "--search takes adaptive or grid"),
         ({"folds": 1}, "--folds takes a whole number from 2"),
         ({"model": "svm"}, "--model takes"),
-        ({"task": None, "ignore": "site"}, "m2pisvm needs --task"),
-        ({"privileged": None}, "m2pisvm needs --privileged"),
+        ({"model": "m2pisvm", "task": None, "ignore": "site"}, "m2pisvm needs --task"),
+        ({"model": "m2pisvm", "privileged": None}, "m2pisvm needs --privileged"),
         ({"sigma": range(1, 300), "beta": range(1, 300)}, "the limit is 50,000"),
         ({"frame": table().assign(y="only")}, "only one class, 'only'"),
         ({"frame": table(1200).assign(y=np.arange(1200) // 2)}, "600 classes; the limit is 500"),
@@ -181,6 +214,9 @@ def test_the_repeat_command_parses_back_to_the_same_options():
             "gamma": [float("inf"), 2.5],
             "rho_task": {"a=b, c": [1.0, 2.0]},
             "transfer": [],
+            "kernel": ["l1", "rbf"],
+            "scale": "none",
+            "search": "adaptive",
             "shuffle_privileged": True,
             "seed": 3,
         }

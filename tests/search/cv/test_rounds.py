@@ -9,6 +9,7 @@ import pytest
 
 from m2pi.training import KernelSetting
 from search.cv.journal import open_journal
+from search.cv.prepare import Scaling
 from search.cv.rounds import Rounds
 from search.cv.trial import Trial, TrialResult
 
@@ -35,7 +36,8 @@ def run(seed, resume=False, most=100):
             one = random.Random(seed + len(ran)).choice(list(rounds.open.values()))
             gap, nothing = np.array([abs(one.kernel.sigma - 8)]), np.array([""])
             for _ in ("once", "and again, as after a lost worker"):
-                rounds.add(one, TrialResult(np.zeros((1, 1)), gap, nothing, nothing).to_bytes())
+                result = TrialResult(np.zeros((1, 1)), gap, nothing, nothing, np.zeros((1, 1)))
+                rounds.add(one, result.to_bytes())
             ran.append(one.kernel.sigma)
         return ran, sorted(one.kernel.sigma for one in rounds.done.values())
 
@@ -49,7 +51,8 @@ def test_any_order_and_any_interruption_give_the_same_trials_once_each(tmp_path,
 
 
 def test_a_trial_comes_back_from_its_config():
-    one = Trial(3, KernelSetting(0.1, (2.0, 4.0), 0.5), (1.0, 0.5), (np.inf, 30.0))
+    kernel = KernelSetting(0.1, (2.0, 4.0), 0.5, kernel="l1")
+    one = Trial(3, kernel, (1.0, 0.5), (np.inf, 30.0), Scaling("rank", "on"), "clarabel")
     assert Trial.from_config(one.config()) == one
 
 

@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.preprocessing import StandardScaler
 
-from m2pi import M2PiSVM, problem
+from benchmarks.in_process import run_rounds
+from m2pi import M2SVM, MSVM, M2PiSVM, problem
+from m2pi.model.files import read_model, write_model
 from m2pi.solvers import clarabel as qp
-from search.cv.prepare import prepare
-from search.cv.trial import Fold
+from search.cv.prepare import Scaling
+from search.cv.rounds import Tried
+from search.cv.trial import Runner
 from search.errors import SearchError
 from search.job import plan_search
 from search.options import Options
@@ -47,9 +51,8 @@ def plan(frame, **flags):
 
 
 def run(plan):
-    folds = [Fold(plan.training_data, number) for number in range(plan.folds.count)]
-    results = [(trial, folds[trial.fold].run(trial, plan.solver_config)) for trial in plan.trials]
-    return score(plan, reversed(results))
+    rounds = run_rounds(plan)
+    return [score(plan, tried, rounds.result) for tried in rounds.tried]
 
 
 def findings(plan, scored=None):
@@ -67,7 +70,7 @@ def plain_predictions(train, test, setting):
     )
     model = M2PiSVM(task_column="site", solver="smo", tol=1e-6).set_params(
         rho={site: setting.get(f"rho:{site}", setting["rho"]) for site in train["site"]},
-        **setting.filter(["sigma", "beta", "gamma", "transfer"]),
+        **setting.filter(["sigma", "beta", "gamma", "transfer", "kernel"]),
     )
     model.fit(x, train["y"], X_star=StandardScaler().fit_transform(train[["lab_1"]]))
     return model.predict(x_test)
@@ -80,10 +83,11 @@ def assert_predicted_from_other_folds(scored, frame, fold_of_row):
             np.testing.assert_array_equal(scored.predictions[position, own], expected)
 
 
-def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_tasks_own_rho():
+@pytest.mark.parametrize("kernel", ["rbf", "l1"])
+def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_tasks_own_rho(kernel):
     frame, new = table(), table(300, seed=1)
     axes = {"sigma": 0.3, "beta": 0.1, "gamma": [np.inf, 5], "transfer": [0, 0.5, 1]}
-    search = plan(frame, **PLAIN, **axes, rho_task={"south": 0.1}, folds=2)
+    search = plan(frame, **PLAIN, **axes, rho_task={"south": 0.1}, folds=2, kernel=kernel)
     (scored,) = run(search)
     assert_predicted_from_other_folds(scored, frame, search.folds.of_row)
     for position, setting in scored.grid.table.iterrows():
@@ -91,9 +95,10 @@ def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_task
         np.testing.assert_array_equal(predicted, plain_predictions(frame, new, setting))
 
 
+@pytest.mark.parametrize("scaling", [Scaling(), Scaling("rank"), Scaling("rank", "on")], ids=repr)
 @pytest.mark.parametrize("privileged", ["lab_*", "pca"])
-def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged):
-    search = plan(table(), privileged=privileged, transfer=[0.5], sigma=0.1)
+def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged, scaling):
+    search = plan(table(), privileged=privileged, transfer=[0.5], sigma=0.1, **vars(scaling))
     before, own = search.training_data, search.folds.of_row == 0
     kept = np.flatnonzero(own)[:5]  # still predicted, so that the fits can be compared
     changed = own & ~np.isin(np.arange(90), kept)
@@ -107,13 +112,64 @@ def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged):
         privileged=spoil(before.privileged),
         labels=np.where(own, 0, before.labels),
     )
-    one, other = Fold(before, 0), Fold(after, 0)
-    np.testing.assert_equal(vars(one.prepared.preprocessor), vars(other.prepared.preprocessor))
-    np.testing.assert_equal(vars(one.prepared.sample), vars(other.prepared.sample))
-    results = [fold.run(search.trials[0], search.solver_config) for fold in (one, other)]
+    runners, trial = (
+        [Runner(data, search.solver_config) for data in (before, after)],
+        search.trials[0],
+    )
+    one, other = (runner.preparers[0].prepare(scaling, trial.kernel) for runner in runners)
+    assert bool(len(one.preprocessor.knots)) == (scaling.scale == "rank")
+    assert (one.relevances is not None and one.relevances.min() < 1) == (scaling.relevance == "on")
+    np.testing.assert_equal(vars(one.preprocessor), vars(other.preprocessor))
+    np.testing.assert_equal(vars(one.sample), vars(other.sample))
+    results = [runner.run(trial) for runner in runners]
     np.testing.assert_array_equal(results[0].gaps, results[1].gaps)
     np.testing.assert_array_equal(results[0].predictions[:, :5], results[1].predictions[:, :5])
     assert (results[0].predictions != results[1].predictions).any()
+
+
+def test_a_trial_gives_the_same_bytes_whatever_its_runner_ran_before():
+    axes = {"kernel": ["rbf", "l1"], "scale": ["standard", "rank"], "relevance": ["off", "on"]}
+    search = plan(table(), model="all", sigma=0.3, folds=2, transfer=[0, 0.5], **axes)
+    used = Runner(search.training_data, search.solver_config)
+    for trial in np.random.default_rng(0).permutation(search.trials):
+        fresh = Runner(search.training_data, search.solver_config)
+        np.testing.assert_equal(vars(used.run(trial)), vars(fresh.run(trial)))
+
+
+@pytest.mark.parametrize(("kernel", "metric"), [("rbf", "sqeuclidean"), ("l1", "cityblock")])
+def test_relevance_keeps_the_unit_of_sigma_and_reaches_the_saved_model(kernel, metric, tmp_path):
+    frame = table()
+    search = plan(frame, model="m2svm", kernel=kernel, scale="rank", relevance="on")
+    setting = search.grids[0].settings[-1]
+    plain, weighted = (
+        search.whole.scaled("rank"),
+        search.whole.prepare(setting.scaling, setting.kernel),
+    )
+    spreads = [pdist(one.sample.features, metric).mean() for one in (plain, weighted)]
+    assert spreads[0] == pytest.approx(spreads[1])
+
+    winner = refit(search, setting)
+    assert list(winner.relevances)[-1] == "colour" and max(winner.relevances.values()) == 1
+    write_model(winner.model, tmp_path / "model")
+    x = np.column_stack([weighted.sample.tasks, weighted.sample.features])
+    direct = M2SVM(sigma=0.3, beta=0.1, rho=2, kernel=kernel, task_column=0, tol=1e-6)
+    np.testing.assert_allclose(
+        read_model(tmp_path / "model").decision_function(frame),
+        direct.fit(x, frame["y"]).decision_function(x),
+        atol=0.05,
+    )
+
+
+def test_a_margin_is_the_right_classs_lead_in_the_estimators_scores():
+    frame = table()
+    search = plan(frame, **PLAIN, model="msvm", sigma=0.3, beta=1)
+    own, (trial, *_) = search.folds.of_row == 0, search.trials
+    x = StandardScaler().fit(frame.loc[~own, list("abc")]).transform(frame[list("abc")])
+    x, y = np.nan_to_num(x), frame["y"].to_numpy()
+    scores = MSVM(sigma=0.3, beta=1, tol=1e-6).fit(x[~own], y[~own]).decision_function(x[own])
+    leads = [row[k] - np.delete(row, k).max() for row, k in zip(scores, y[own], strict=True)]
+    result = Runner(search.training_data, search.solver_config).run(trial)
+    np.testing.assert_allclose(result.margins[0], leads, atol=1e-2)
 
 
 def test_privileged_columns_do_not_reach_the_models_that_lack_them():
@@ -195,13 +251,14 @@ def test_a_setting_that_stops_short_cannot_win_and_is_reported():
 
 def test_a_setting_that_fails_in_one_fold_neither_wins_nor_sways_the_expected_error():
     search = plan(table(), model="msvm", sigma=0.3, beta=[1, 1e-3])
-    results = []
+    results = {}
     for trial in search.trials:
-        result = Fold(search.training_data, trial.fold).run(trial, search.solver_config)
+        result = Runner(search.training_data, search.solver_config).run(trial)
         result.predictions[1] = search.training_data.labels[search.folds.of_row == trial.fold]
         failures = np.array(["", "stopped short" if trial.fold == 3 else ""])
-        results.append((trial, replace(result, failures=failures)))
-    (found,) = findings(search, score(search, results)).models
+        results[trial] = replace(result, failures=failures)
+    scored = score(search, Tried(search.grids[0], search.trials), results.get)
+    (found,) = findings(search, [scored]).models
     assert found.settings["failure"].tolist() == ["", "fold 4: stopped short"]
     assert found.best == 0
     assert found.expected.value == pytest.approx(found.settings["cv_error"][0])
@@ -242,7 +299,7 @@ def test_the_control_shuffles_privileged_rows_within_tasks_and_invents_none():
     frame = table()
     frame.loc[:9, ["lab_1", "lab_2"]] = np.nan
     plain, control = (
-        prepare(plan(frame, shuffle_privileged=flag).training_data, slice(None)).sample
+        plan(frame, shuffle_privileged=flag).whole.scaled("standard").sample
         for flag in (False, True)
     )
     assert np.isnan(control.privileged[:10]).all()
@@ -293,7 +350,9 @@ def test_where_clarabel_fails_smo_is_named_and_a_note_says_so(
     summary = result.summary["models"]["msvm"]
     assert result.settings["solver"].tolist() == by_setting
     assert found.models[0].solver == summary["solver"] == overall
-    said = [f"Clarabel gave no answer in {where}, so SMO's answer stands there."] if where else []
+    timely = " within its share of the time" * (asked == "auto")
+    said = [f"Clarabel gave no answer{timely} in {where}, so SMO's answer stands there."]
+    said *= bool(where)
     assert [note for note in summary["notes"] if "Clarabel" in note] == said
 
 
@@ -301,6 +360,6 @@ def test_clarabel_answers_even_where_smo_has_left_it_next_to_nothing():
     frame = pd.DataFrame(
         {"x": np.arange(90) % 3, "z": np.sin(np.arange(90)), "y": np.arange(90) % 3 > 0}
     )
-    flags = {"label": "y", "model": "msvm", "split": "random", "quiet": True}
+    flags = {"label": "y", "model": "msvm", "split": "random", "quiet": True, "search": "grid"}
     (scored,) = run(plan_search(frame, None, Options.from_keywords(flags)))
     assert (scored.solvers == "clarabel").any() and not (scored.solvers == "smo").any()

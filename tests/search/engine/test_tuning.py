@@ -26,7 +26,7 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 from search.cv.journal import Journal
 from search.cv.rounds import Rounds
-from search.cv.trial import Fold, Trial
+from search.cv.trial import Runner, Trial
 from search.engine import tuning
 from search.engine.connection import connect
 from search.job import plan_search
@@ -49,7 +49,7 @@ def race(results):
 
 @threadpool_limits.wrap(1)
 def without_ray(trial):
-    return Fold(data, trial.fold).run(trial, plan.solver_config)
+    return Runner(data, plan.solver_config).run(trial)
 
 expected = {trial: error(trial, without_ray(trial)) for one in race(without_ray) for trial in one}
 assert len(expected) == 6 and len(set(expected.values())) > 2
@@ -62,7 +62,7 @@ def run(strategy, cpus):
     experiments.clear()
     rounds = Rounds(strategy, Journal(":memory:"))
     tuning.run_trials(data, rounds, plan.solver_config, 2**28, cpus)
-    return {trial: error(trial, result) for trial, result in rounds.results()}
+    return {trial: error(trial, rounds.result(trial)) for trial in rounds.done.values()}
 
 def faulty(results):
     yield first[:1]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.in_process import search_here
 from search.report import html as report
 from search.report import pictures as plots
 from search.report.charts import ORANGE
@@ -96,3 +97,18 @@ def test_the_csv_holds_every_setting_and_no_formula(invent):
     assert table["failure"][4] == "'=HYPERLINK(1)"
     for column in ("gamma", "cv_error"):
         np.testing.assert_allclose(table[column][4:], result.settings[column])
+
+
+def test_an_adaptive_search_shows_what_it_dropped_and_what_the_winner_relies_on(awkward_names):
+    x = np.random.default_rng(0).normal(size=(400, len(awkward_names)))
+    findings = search_here(pd.DataFrame(x, columns=awkward_names).assign(y=x[:, 0] * x[:, 1] > 0))
+    result, pictures = findings.models[0], drawn(findings)
+    assert list(pictures) == ["sigma_beta", "representations", "relevances", "confusion"]
+    assert marked_text(pictures["sigma_beta"]) == [
+        f"{result.settings['cv_error'][result.best]:.2%}"
+    ]
+    texts = list(pictures["sigma_beta"].itertext())
+    assert "dropped" in texts and "failed" not in texts
+    assert "l1, rank, off" in pictures["representations"].itertext()
+    shown = [text for text in pictures["relevances"].itertext() if text in awkward_names]
+    assert set(shown[:2]) == set(awkward_names[:2]) and len(shown) == len(awkward_names)

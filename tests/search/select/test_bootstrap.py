@@ -229,3 +229,23 @@ def test_a_models_estimate_does_not_depend_on_the_other_models_or_their_order():
     for pair in together.differences:
         gap = together.expected[pair.model].value - together.expected[pair.baseline].value
         assert pair.estimate.value == pytest.approx(gap)
+
+
+def test_winners_are_picked_by_their_margins_and_scored_by_their_mistakes():
+    wrong, labels = np.arange(200)[:, None] < [20, 40], np.zeros(200, int)
+    margins = np.where(wrong, [-1, -0.01], 1)  # the second errs more often, but only just
+    found = [
+        estimate({"msvm": wrong}, labels, None, False, 0, None, m) for m in ({}, {"msvm": margins})
+    ]
+    assert [one.expected["msvm"].value for one in found] == pytest.approx([0.1, 0.2], abs=0.003)
+
+
+def test_a_pick_by_margins_among_coin_flips_expects_no_better_than_chance():
+    def expected(seed):
+        margins = np.random.default_rng(seed).normal(size=(100, 40))
+        found = estimate(
+            {"msvm": margins < 0}, np.zeros(100), None, False, 0, None, {"msvm": margins}
+        )
+        return found.expected["msvm"].value
+
+    assert np.mean(list(map(expected, range(60)))) == pytest.approx(0.5, abs=0.015)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
-from benchmarks.coverage import search_here, subjects
+from benchmarks.coverage import subjects
+from benchmarks.in_process import search_here
 from search.report import html as report
 from search.result import Result
 from tracking.store import Store

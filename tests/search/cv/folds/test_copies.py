@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.coverage import search_here
+from benchmarks.in_process import search_here
 from search.job import plan_search
 from search.options import Options
 

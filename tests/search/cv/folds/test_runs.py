@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from benchmarks.coverage import SOURCES, search_here, series, simulate, subjects
+from benchmarks.coverage import SOURCES, series, simulate, subjects
+from benchmarks.in_process import search_here
 from search.job import plan_search
 from search.options import Options
 from search.paper.experiments import subset
@@ -107,7 +108,10 @@ def test_the_papers_data_keeps_random_folds_and_unbounded_values_even_in_subsets
     data = plan(repeated().assign(site="a"), task="site").dataset
     fixed = subset(replace(data, paper_protocol=True), "half", np.arange(160))
     assert (folds(data).split, folds(fixed).split) == ("runs", "random")
-    wild = [plan(one).whole.preprocessor.wild(np.full((1, 6), 99.0)) for one in (data, fixed)]
+    wild = [
+        plan(one).whole.scaled("standard").preprocessor.wild(np.full((1, 6), 99.0))
+        for one in (data, fixed)
+    ]
     assert [len(found) for found in wild] == [6, 0]
 
 
@@ -163,7 +167,7 @@ def test_few_subjects_without_a_mistake_leave_a_wide_interval(group):
     ("source", "least"), [("40 subjects × 8 rows", 0.88), ("60 independent rows", 0.92)]
 )
 def test_the_interval_covers_the_true_error_through_real_fits(source, least):
-    assert simulate(SOURCES[source], 100)["covered"].mean() >= least
+    assert simulate(SOURCES[source], 100, search="grid")["covered"].mean() >= least
 
 
 def test_tiny_independent_tables_are_not_taken_for_runs_by_luck():

@@ -1,0 +1,90 @@
+"""The default search's test error on real tables, beside a tuned SVC's and a tuned LightGBM's."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Memory
+from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
+
+from benchmarks import suite_peers
+from benchmarks.measure import print_table
+from benchmarks.searches import WARM_UP, run
+
+SPLITS = 3
+MOST_TRAINING_ROWS, MOST_TEST_ROWS = 1000, 3000
+OFFSET = 0.005  # added to each error, so that a table with almost none cannot decide the mean
+PEERS = {"SVC": suite_peers.svc, "LightGBM": suite_peers.lightgbm}
+
+Split = tuple[pd.DataFrame, pd.DataFrame]
+
+
+def split(table: pd.DataFrame, seed: int) -> Split:
+    """Up to two thirds of the rows to train on, and others to test."""
+    shuffled = table.sample(frac=1, random_state=seed)
+    rows = min(MOST_TRAINING_ROWS, 2 * len(table) // 3)
+    return shuffled[:rows], shuffled[rows : rows + MOST_TEST_ROWS]
+
+
+def speakers(data_dir: Path) -> Iterator[Split]:
+    """The vowels of ten speakers to train on, and of the other five to test."""
+    table = pd.read_csv(data_dir / "vowel.csv").drop(columns="split").rename(columns={"vowel": "y"})
+    names = np.random.default_rng(0).permutation(table["speaker"].unique())
+    for held_out in np.array_split(names, SPLITS):
+        test = table["speaker"].isin(held_out)
+        yield table[~test], table[test]
+
+
+def peer_error(name: str, train: pd.DataFrame, test: pd.DataFrame) -> float:
+    x, new = (part.drop(columns=["y", "speaker"], errors="ignore") for part in (train, test))
+    with threadpool_limits(1):
+        return float((PEERS[name](x, train["y"], new, train.get("speaker")) != test["y"]).mean())
+
+
+def our_error(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+    """The test error, the expected error and the seconds of the whole command."""
+    flags = ["--label", "y", "--metric", "error", "--solver", "smo"]
+    if "speaker" in train:
+        flags += ["--group", "speaker", "--task", "sex"]
+    elif text := train.drop(columns="y").select_dtypes(exclude="number").columns.tolist():
+        flags += ["--categorical", *text]
+    with tempfile.TemporaryDirectory() as folder:
+        train.to_csv(Path(folder, "train.csv"), index=False)
+        test.to_csv(Path(folder, "test.csv"), index=False)
+        measured, found = run("--data", "train.csv", "--test", "test.csv", *flags, folder=folder)
+    return [found["test_error"], found["expected_error"], measured.seconds]
+
+
+def against_peers(data_dir: Path) -> None:
+    """The tables are `suite/*.csv.gz`. The peers are slow, so their errors are kept beside them."""
+    peer = Memory(data_dir / "peers", verbose=0).cache(peer_error)
+    tables = {
+        path.name.partition(".")[0]: [split(pd.read_csv(path), seed) for seed in range(SPLITS)]
+        for path in sorted((data_dir / "suite").resolve(strict=True).glob("*.csv.gz"))
+    }
+    tables["Vowels, by speaker"] = list(speakers(data_dir))
+    run(*WARM_UP)
+    runs = pd.DataFrame(
+        [
+            [name, *our_error(*parts), *(peer(other, *parts) for other in PEERS)]
+            for name, splits in tables.items()
+            for parts in splits
+        ],
+        columns=["Table", "Ours", "Expected", "Time", *PEERS],
+    ).set_index("Table")
+    means, shown = runs.groupby("Table", sort=False).mean(), ["Expected", "Ours", *PEERS]
+    print_table(
+        ["Table", *shown, "Time"],
+        [
+            [name, *(f"{error:.1%}" for error in row[shown]), f"{row['Time']:.1f} s"]
+            for name, row in means.iterrows()
+        ],
+    )
+    suite = means[:-1]
+    for other in PEERS:
+        ratios = (suite["Ours"] + OFFSET) / (suite[other] + OFFSET)
+        print(f"{gmean(ratios):.3f} of {other}'s; at worst {ratios.max():.2f}, {ratios.idxmax()}")
+    print(f"Median time {runs['Time'][suite.index].median():.1f} s\n")

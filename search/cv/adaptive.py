@@ -1,0 +1,163 @@
+"""The adaptive search: what each model races next. docs/search.md describes its steps."""
+
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+
+from search.cv.axes import AXES, Parameter
+from search.cv.grid import Point, Range, Space, cross
+from search.cv.race import LEAST_GAIN, Heats, Race
+from search.cv.rounds import Results, Strategy, Tried
+from search.cv.trial import Setting, Trial
+
+MOST_SIGMA_PER_BETA = 100  # at the opening: a narrow kernel fits its rows without a small penalty
+FALSE_OWN_RHO = 0.05  # the chance that some task is tried with a ρ of its own for no reason
+MOST_OWN_RHOS = 3
+
+Steps = Iterator[Sequence[Trial]]
+
+
+def adaptive(spaces: Sequence[Space], heats: Heats, final_solver: str) -> Strategy:
+    """Each model goes its own way, as it would alone. A trial that several ask for is run once.
+
+    `final_solver` is empty, unless another solver than the search's is to fit a final grid.
+    """
+
+    def strategy(results: Results) -> Generator[Sequence[Trial], None, Sequence[Tried]]:
+        races = [Race(space, heats, results) for space in spaces]
+        for asked in zip_longest(*(_search(race, final_solver) for race in races), fillvalue=()):
+            yield sorted(chain(*asked), key=lambda trial: trial.representation)
+        grids = [race.space.grid([one.point for one in race.entrants.values()]) for race in races]
+        return [
+            Tried(grid, race.trials, race.leader) for grid, race in zip(grids, races, strict=True)
+        ]
+
+    return strategy
+
+
+def opening(space: Space) -> list[Point]:
+    """Each representation with each σ and β, at the middle ρ, and the simplest γ and transfer."""
+    values = {}
+    for one, own in space.ranges.items():
+        start = len(own.values) // 2 if one.axis.needs == "tasks" else 0
+        values[one.column] = own.values[start : start + 1] if one.axis.needs else own.values
+    free = not {"sigma", "beta"} & space.given.keys()
+    points = cross({}, values)
+    return [p for p in points if not free or p["sigma"] <= MOST_SIGMA_PER_BETA * p["beta"]]
+
+
+def final_size(space: Space) -> int:
+    """The most settings in the final grid."""
+    return 2 ** sum(len(own.ladder) > 1 for own in _final_axes(space).values())
+
+
+def _search(race: Race, final_solver: str) -> Steps:
+    ranges = {one.column: own for one, own in race.space.ranges.items()}
+    later = [one.column for one in race.space.ranges if one.axis.needs and one.column != "transfer"]
+    shape = {name: ranges[name] for name in ("sigma", "beta")}
+
+    yield from race.run(opening(race.space))
+    if race.leader is None:
+        return
+    yield from _climb(race, shape)
+    if "transfer" in ranges:
+        best = _best(race)
+        near = {name: _near(own, best[name]) for name, own in shape.items()}
+        yield from race.run(cross(best, near | {"transfer": ranges["transfer"].values}))
+        yield from _climb(race, shape)
+    if later:
+        best = _best(race)
+        path = {"beta": _near(ranges["beta"], best["beta"])}
+        yield from race.run(cross(best, path | {name: ranges[name].values for name in later}))
+        shape |= {name: ranges[name] for name in later}
+        yield from _climb(race, shape)
+    space = race.space
+    if "rho" in ranges and len(space.tasks) > 1 and not {"rho", "rho_task"} & space.given.keys():
+        yield from _refine_tasks(race, shape)
+    if final_solver:
+        yield from race.complete(_final_grid(race), final_solver)
+
+
+def _climb(race: Race, ranges: dict[str, Range]) -> Steps:
+    """Step from the leader along each of these axes, past any edge, until the gain stops."""
+    while True:
+        best, before = _best(race), _loss(race)
+        near = {name: _near(own, best[name]) for name, own in ranges.items()}
+        steps = (cross(best, {"beta": near["beta"], name: near[name]}) for name in ranges)
+        yield from race.run(chain(*steps))
+        if _loss(race) >= (1 - LEAST_GAIN) * before:
+            return
+
+
+def _refine_tasks(race: Race, ranges: dict[str, Range]) -> Steps:
+    """Give a small ρ to the few tasks that pooling harms, so that the others can pool more."""
+    rho = ranges["rho"]
+    pooled, apart = rho.ladder[0], rho.values[-1]
+    probes = cross(best := _best(race), {"rho": (pooled, min(apart, best["rho"]))})
+    yield from race.complete(probes)
+    odd = _harmed_tasks(race, *map(race.space.setting, probes))
+    if not odd:
+        return
+    few = min(MOST_OWN_RHOS, len(race.space.tasks) // 2)
+    own = [Parameter(AXES["rho"], task).column for task in odd[:few]]
+    others = {"beta": _near(ranges["beta"], best["beta"]), "rho": (best["rho"], rho.ladder[1])}
+    starts = ({**best, **dict.fromkeys(own, value)} for value in (apart, rho.ladder[-2]))
+    yield from race.run(chain(*(cross(start, others) for start in starts)))
+    if own[0] in _best(race):
+        yield from _climb(race, ranges | dict.fromkeys(own, rho))
+
+
+def _harmed_tasks(race: Race, pooled: Setting, apart: Setting) -> list[str]:
+    """Those whose rows clearly do worse when `pooled`, the clearest first."""
+    if not (race.reach(pooled) and race.reach(apart)):
+        return []
+    rows, names = race.heats.order, race.space.tasks
+    harm = race.losses(pooled) - race.losses(apart)
+    tasks = race.space.whole.training_data.tasks[rows]
+    chances = sorted(
+        (race.heats.judge(rows[tasks == task]).chance(harm[tasks == task]), names[task])
+        for task in np.unique(tasks)
+    )
+    return [name for chance, name in chances if chance < FALSE_OWN_RHO / len(names)]
+
+
+def _final_grid(race: Race) -> list[Point]:
+    """The leader's σ, β, γ and ρ, each with the better of its neighbours, in every combination."""
+    best = _best(race)
+
+    def rank(point: Point) -> tuple[int, float]:
+        count = race.reach(setting := race.space.setting(point))
+        return -count, race.loss(setting, count) if count else 0.0
+
+    values = {}
+    for name, own in _final_axes(race.space).items():
+        beside = [value for value in _near(own, best[name]) if value != best[name]]
+        beside.sort(key=lambda value: rank({**best, name: value}))
+        values[name] = [best[name], *beside[:1]]
+    return cross(best, values)
+
+
+def _final_axes(space: Space) -> dict[str, Range]:
+    return {
+        one.column: own
+        for one, own in space.ranges.items()
+        if one.task is None and not one.axis.domain.closed
+    }
+
+
+def _near(own: Range, value: Any) -> Sequence[Any]:
+    """The value, and its neighbours on the ladder."""
+    place = own.ladder.index(value)
+    return own.ladder[max(place - 1, 0) : place + 2]
+
+
+def _best(race: Race) -> Point:
+    assert race.leader is not None
+    return race.entrants[race.leader].point
+
+
+def _loss(race: Race) -> float:
+    assert race.leader is not None
+    return race.loss(race.leader)

@@ -1,0 +1,141 @@
+"""Race settings against the best so far: fit them fold by fold, and drop the hopeless ones."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from search.cv.brier import Judge
+from search.cv.folds import Folds
+from search.cv.grid import Point, Space
+from search.cv.rounds import Results
+from search.cv.trial import Setting, Trial, make_trials
+
+LEAST_ROWS = 150  # held-out predictions before anything is dropped
+PATHS = (8, 4)  # along β, that go on from each heat with as many independent units as LEAST_ROWS
+BEHIND = 0.01  # the p-value at which a setting is behind the heat's best for good
+LEAST_GAIN = 0.01  # the share of the leader's loss that is worth further fits,
+FUTILE = 0.1  # and the p-value at which a setting will not gain that much
+
+
+@dataclass
+class Entrant:
+    """A setting, with its held-out margins on each fold that it has run."""
+
+    point: Point
+    margins: dict[int, np.ndarray] = field(default_factory=dict)
+    failed: bool = False
+    losses: dict[int, np.ndarray] = field(default_factory=dict)  # by the number of folds judged
+
+
+class Heats:
+    """The numbers of folds after which a race is judged, the last being all of them."""
+
+    def __init__(self, folds: Folds, labels: np.ndarray, balanced: bool) -> None:
+        self.folds, self.labels, self.balanced = folds, labels, balanced
+        self.order = np.argsort(folds.of_row, kind="stable")  # of the rows in margins and losses
+        self.rows = np.append(0, np.cumsum(np.bincount(folds.of_row)))
+        first = int(np.searchsorted(self.rows, LEAST_ROWS))
+        self.counts = [*(count for count in (first, 2 * first) if count < folds.count), folds.count]
+
+    def judge(self, rows: np.ndarray) -> Judge:
+        """Of these rows alone."""
+        units = rows if self.folds.groups is None else self.folds.groups[rows]
+        return Judge.of(self.labels[rows], units, self.balanced)
+
+    def rows_of(self, count: int) -> np.ndarray:
+        """The rows of the first `count` folds."""
+        return self.order[: self.rows[count]]
+
+
+class Race:
+    """All that one model has tried. Its methods yield rounds of trials, as a strategy does."""
+
+    def __init__(self, space: Space, heats: Heats, results: Results) -> None:
+        self.space, self.heats, self.results = space, heats, results
+        self.entrants: dict[Setting, Entrant] = {}
+        self.trials: list[Trial] = []
+        self.leader: Setting | None = None  # the best of those that have run every fold
+        self._judges = {count: heats.judge(heats.rows_of(count)) for count in heats.counts}
+
+    def run(self, points: Iterable[Point]) -> Iterator[Sequence[Trial]]:
+        """Race those of the points that are new."""
+        known = set(self.entrants)
+        live = [setting for setting in self._enter(points) if setting not in known]
+        for count, paths in zip(self.heats.counts[:-1], PATHS, strict=False):
+            yield from self._fit(live, count)
+            live = self._survivors(live, count, paths)
+        yield from self._finish(live)
+        if self.leader is None:  # all that were kept have failed
+            yield from self._finish(list(self.entrants))
+
+    def complete(self, points: Iterable[Point], solver: str = "") -> Iterator[Sequence[Trial]]:
+        """Fit the points on every fold. With a `solver` they are fitted anew, and one must lead."""
+        settings = self._enter(points)
+        if solver:
+            self.entrants |= {one: Entrant(self.entrants[one].point) for one in settings}
+        yield from self._finish(settings, solver)
+
+    def losses(self, setting: Setting, count: int | None = None) -> np.ndarray:
+        """Of the rows of the first `count` folds, or of all."""
+        entrant, count = self.entrants[setting], count or self.heats.folds.count
+        if count not in entrant.losses:
+            margins = np.concatenate([entrant.margins[fold] for fold in range(count)])
+            entrant.losses[count] = self._judges[count].losses(margins)
+        return entrant.losses[count]
+
+    def loss(self, setting: Setting, count: int | None = None) -> float:
+        """The mean of `losses`."""
+        return self._judges[count or self.heats.folds.count].mean(self.losses(setting, count))
+
+    def reach(self, setting: Setting) -> int:
+        """The number of folds that it has run, or 0 if it failed or was never entered."""
+        entrant = self.entrants.get(setting)
+        return 0 if entrant is None or entrant.failed else len(entrant.margins)
+
+    def _enter(self, points: Iterable[Point]) -> list[Setting]:
+        settings = {self.space.setting(point): point for point in points}
+        for setting, point in settings.items():
+            self.entrants.setdefault(setting, Entrant(point))
+        return list(settings)
+
+    def _fit(
+        self, settings: Collection[Setting], count: int, solver: str = ""
+    ) -> Iterator[Sequence[Trial]]:
+        trials = []
+        for fold in range(count):
+            entrants = ((setting, self.entrants[setting]) for setting in settings)
+            lacking = [s for s, one in entrants if fold not in one.margins and not one.failed]
+            trials += make_trials(lacking, [fold], solver)
+        if trials:
+            yield trials
+        self.trials += trials
+        for trial in trials:
+            result = self.results(trial)
+            for setting, *fit in zip(trial.settings, result.margins, result.failures, strict=True):
+                self.entrants[setting].margins[trial.fold] = fit[0]
+                self.entrants[setting].failed |= bool(fit[1])
+
+    def _finish(self, settings: list[Setting], solver: str = "") -> Iterator[Sequence[Trial]]:
+        yield from self._fit(settings, self.heats.folds.count, solver)
+        finished = [one for one in self.entrants if self.reach(one) == self.heats.folds.count]
+        anew = [setting for setting in finished if solver and setting in settings]
+        self.leader = min(anew or finished, key=self.loss, default=None)
+
+    def _survivors(self, settings: list[Setting], count: int, paths: int) -> list[Setting]:
+        """Those on the best few paths that are not clearly behind, and may yet beat the leader."""
+        judge = self._judges[count]
+        ranked = [one for one in settings if not self.entrants[one].failed]
+        ranked.sort(key=lambda one: self.loss(one, count))
+        bars = [(self.losses(best, count), BEHIND) for best in ranked[:1]]
+        if self.leader is not None:
+            bars.append(((1 - LEAST_GAIN) * self.losses(self.leader, count), FUTILE))
+        hopeful = [
+            one
+            for one in ranked
+            if all(judge.chance(self.losses(one, count) - bar) > level for bar, level in bars)
+        ]
+        if judge.units.max() + 1 < LEAST_ROWS:
+            return hopeful
+        kept = list(dict.fromkeys(replace(one, beta=0.0) for one in hopeful))[:paths]
+        return [one for one in hopeful if replace(one, beta=0.0) in kept]
