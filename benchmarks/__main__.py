@@ -16,8 +16,8 @@ PARTS = {
     "sizes": scale.sizes,
     "files": scale.files,
     "suite": suite.against_peers,
-    "coverage": coverage.coverage,
-    "equal": coverage.equal_models,
+    "coverage": coverage.of_the_grid,
+    "adaptive": coverage.of_the_adaptive_search,
 }
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from benchmarks.in_process import search_here
 from benchmarks.measure import print_table
 
-RUNS = 100
+GRID_RUNS, ADAPTIVE_RUNS = 300, 100
 NEW_ROWS = 3000  # independent ones, on which the true error is measured
 
 Source = Callable[[np.random.Generator], tuple[pd.DataFrame, pd.DataFrame]]
@@ -68,9 +68,7 @@ SOURCES: dict[str, Source] = {
     "300 independent rows, 3 classes": partial(
         subjects, count=300, classes=3, gap=3, by_label=True
     ),
-    "100 coin flips": partial(subjects, count=100, gap=0, by_label=True),
-    "300 coin flips": partial(subjects, count=300, gap=0, by_label=True),
-    "1,000 coin flips": partial(subjects, count=1000, gap=0, by_label=True),
+    "200 coin flips": partial(subjects, count=200, gap=0, by_label=True),
     "40 subjects × 8 rows": partial(subjects, count=40, repeats=8),
     "10 subjects × 20 rows": partial(subjects, count=10, repeats=20, gap=3),
     "The same, with `--group`": partial(subjects, count=10, repeats=20, gap=3, named=True),
@@ -89,6 +87,14 @@ SOURCES: dict[str, Source] = {
 }
 
 
+ADAPTIVE_SOURCES: dict[str, Source] = {
+    "100 coin flips": partial(subjects, count=100, gap=0, by_label=True),
+    "1,000 coin flips": partial(subjects, count=1000, gap=0, by_label=True),
+    "300 independent rows, 3 classes": SOURCES["300 independent rows, 3 classes"],
+    "40 subjects × 8 rows": SOURCES["40 subjects × 8 rows"],
+}
+
+
 def _covered(source: Source, run: int, flags: dict[str, object]) -> list[float]:
     train, new = source(np.random.default_rng([1, run]))
     with warnings.catch_warnings(action="ignore"):
@@ -104,15 +110,26 @@ def simulate(source: Source, runs: int, jobs: int = 1, **flags: object) -> pd.Da
     return pd.DataFrame(rows, columns=["runs", "expected", "true", "width", "covered"])
 
 
-def coverage(_: Path) -> None:
-    """The table of docs/errors.md."""
+def _print_coverage(sources: dict[str, Source], runs: int, search: str) -> None:
     print_table(
         ["Table", "Taken for runs", "Expected error", "True error", "Width", "Covered"],
         [
-            [name, *(f"{share:.1%}" for share in simulate(source, RUNS, jobs=-1).mean())]
-            for name, source in SOURCES.items()
+            [name, *(f"{share:.1%}" for share in simulate(source, runs, -1, search=search).mean())]
+            for name, source in sources.items()
         ],
     )
+
+
+def of_the_grid(_: Path) -> None:
+    _print_coverage(SOURCES, GRID_RUNS, "grid")
+
+
+def of_the_adaptive_search(_: Path) -> None:
+    """And how often the verdict finds an effect of tasks or privileged features that are random."""
+    _print_coverage(ADAPTIVE_SOURCES, ADAPTIVE_RUNS, "adaptive")
+    source = SOURCES["200 independent rows"]
+    calls = Parallel(-1)(delayed(_called_different)(source, run) for run in range(ADAPTIVE_RUNS))
+    print_table(["Tasks", "Privileged features"], [[f"{s:.1%}" for s in np.mean(calls, axis=0)]])
 
 
 def _called_different(source: Source, run: int) -> list[bool]:
@@ -122,12 +139,3 @@ def _called_different(source: Source, run: int) -> list[bool]:
     found = search_here(train.assign(**useless), model="all", task="site", privileged="lab")
     claims = [sentence for sentence in found.verdict if "The data cannot tell" not in sentence]
     return [any(claim.startswith(subject) for claim in claims) for subject in ("Tasks", "Priv")]
-
-
-def equal_models(_: Path) -> None:
-    """How often the verdict finds an effect of tasks, or privileged features, that are random."""
-    table = []
-    for name in ("100 coin flips", "300 independent rows, 3 classes"):
-        calls = Parallel(-1)(delayed(_called_different)(SOURCES[name], run) for run in range(RUNS))
-        table.append([name, *(f"{share:.1%}" for share in np.mean(calls, axis=0))])
-    print_table(["Table", "Tasks", "Privileged features"], table)

@@ -122,13 +122,16 @@ class Problem:
             self.q_star.set_parameters(parameters.sigma_star, parameters.rho_in_q_star)
 
         start = Dual(self.labels, self.sample.classes, self.q, max(betas), self.q_star)
+        saved = 0.0  # of the solver's seconds, by the cheap fits that come first
         for gamma in sorted(gammas, reverse=True):
             dual = start
             if np.isfinite(gamma):
                 dual.set_gamma(gamma)
             for beta in sorted(betas, reverse=True):
                 dual.set_beta(beta)
-                outcome = solve(dual, solver_config, self.buffer)
+                saved += solver_config.seconds
+                outcome = solve(dual, replace(solver_config, seconds=saved), self.buffer)
+                saved -= outcome.seconds
                 if dual is start and gamma > min(gammas):
                     start = dual.copy()
                 yield Solution(beta, gamma, dual.d / beta, dual.objective(), outcome)

@@ -55,6 +55,7 @@ class Outcome:
     passes: int
     failure: str
     solver: str
+    seconds: float  # by Solver.seconds
 
 
 def choose_solver(solver: str, rows: int, classes: int) -> str:
@@ -78,7 +79,7 @@ def solve(dual: Dual, solver_config: SolverConfig, buffer: np.ndarray) -> Outcom
         passes, fallback = rough.passes, solver.warm_start.name
     descent = _descend(dual, solver, tol, max_passes, buffer, solver_config.seconds)
 
-    answered = solver.name
+    answered, seconds = solver.name, descent.seconds
     if descent.rounds < solver.min_rounds:
         answered = fallback if descent.gave_up else ""
     if solver.warm_start is not None and descent.gave_up and descent.gap > tol:
@@ -90,7 +91,7 @@ def solve(dual: Dual, solver_config: SolverConfig, buffer: np.ndarray) -> Outcom
             f"{descent.gap:.2g}, above the tolerance {tol:g}; β, γ or σ may be too small, or the "
             "columns may differ greatly in scale"
         )
-    return Outcome(descent.gap, passes + descent.passes, failure, answered)
+    return Outcome(descent.gap, passes + descent.passes, failure, answered, seconds)
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class _Descent:
     gap: float
     passes: int
     rounds: int  # those that the solver answered
+    seconds: float
     gave_up: bool
 
 
@@ -110,7 +112,7 @@ def _descend(
     seconds: float = math.inf,
 ) -> _Descent:
     """Measure the gap, choose a working set, solve it; repeat."""
-    gap, passes, rounds = dual.measure(tol), 0, 0
+    gap, passes, rounds, spent = dual.measure(tol), 0, 0, 0.0
     while rounds < solver.max_rounds and passes < max_passes:
         if gap.relative <= tol and rounds >= solver.min_rounds:
             break
@@ -118,11 +120,12 @@ def _descend(
         if not len(sub.values):
             break
         reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5) if gap.relative else 0.5
-        seconds -= solver.seconds(sub)
-        most = min(ROUND_PASSES, max_passes - passes)
-        step = solver.step(sub, reduction, most) if seconds >= 0 else None
+        step = None
+        if spent + solver.seconds(sub) <= seconds:
+            spent += solver.seconds(sub)
+            step = solver.step(sub, reduction, min(ROUND_PASSES, max_passes - passes))
         if step is None:
-            return _Descent(gap.relative, passes, rounds, gave_up=True)
+            return _Descent(gap.relative, passes, rounds, spent, gave_up=True)
         dual.move(sub.classes, sub.columns, step.values)
         gap, passes, rounds = dual.measure(tol), passes + step.passes, rounds + 1
-    return _Descent(gap.relative, passes, rounds, gave_up=False)
+    return _Descent(gap.relative, passes, rounds, spent, gave_up=False)

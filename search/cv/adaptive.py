@@ -124,19 +124,9 @@ def _harmed_tasks(race: Race, pooled: Setting, apart: Setting) -> list[str]:
 
 
 def _final_grid(race: Race) -> list[Point]:
-    """The leader's σ, β, γ and ρ, each with the better of its neighbours, in every combination."""
-    best = _best(race)
-
-    def rank(point: Point) -> tuple[int, float]:
-        count = race.reach(setting := race.space.setting(point))
-        return -count, race.loss(setting, count) if count else 0.0
-
-    values = {}
-    for name, own in _final_axes(race.space).items():
-        beside = [value for value in _near(own, best[name]) if value != best[name]]
-        beside.sort(key=lambda value: rank({**best, name: value}))
-        values[name] = [best[name], *beside[:1]]
-    return cross(best, values)
+    """The leader's σ, β, γ and ρ, each with its simpler neighbour, in every combination."""
+    best, axes = _best(race), _final_axes(race.space)
+    return cross(best, {name: _near(own, best[name])[:2] for name, own in axes.items()})
 
 
 def _final_axes(space: Space) -> dict[str, Range]:

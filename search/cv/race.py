@@ -128,7 +128,7 @@ class Race:
         ranked = [one for one in settings if not self.entrants[one].failed]
         ranked.sort(key=lambda one: self.loss(one, count))
         bars = [(self.losses(best, count), BEHIND) for best in ranked[:1]]
-        if self.leader is not None:
+        if self.leader is not None and 2 * count <= self.heats.folds.count:  # later it saves little
             bars.append(((1 - LEAST_GAIN) * self.losses(self.leader, count), FUTILE))
         hopeful = [
             one

@@ -82,6 +82,15 @@ def test_clarabel_is_not_asked_what_would_take_it_too_long(fit):
     assert late.objective == pytest.approx(timely.objective, rel=1e-3) and not late.outcome.failure
 
 
+def test_seconds_that_a_fit_leaves_go_to_the_next_on_its_path(monkeypatch):
+    monkeypatch.setitem(SOLVERS, "clarabel", replace(CLARABEL, seconds=lambda _: 1.0))
+    tasks = np.zeros(30, np.int64)
+    trainer = Trainer(Sample(FEATURES, LABELS, 3, tasks), (FEATURES, tasks))
+    config = SolverConfig("clarabel", 1e-2, 10**4, 0.6)
+    path = trainer.path(KernelSetting(1.0), [1, 0.5, 0.2, 0.1], [np.inf], config)
+    assert [one.outcome.solver for one, _ in path] == ["smo", "clarabel", "smo", "clarabel"]
+
+
 def test_the_solvers_are_imported_without_cvxpy():
     code = "import sys, m2pi.training; sys.exit('cvxpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
