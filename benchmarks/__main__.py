@@ -7,7 +7,7 @@ from benchmarks import coverage, fits, scale, searches, suite, trials
 
 PARTS = {
     "searches": searches.against_peers,
-    "defaults": searches.default_grids,
+    "defaults": searches.default_searches,
     "trials": trials.per_fit_and_per_cpu,
     "driver": trials.driver_cost,
     "fits": fits.fit_and_predict,

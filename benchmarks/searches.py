@@ -1,4 +1,4 @@
-"""Whole commands: against the peers, and with the default grids."""
+"""Whole commands: against the peers, and by default."""
 
 import json
 import os
@@ -39,7 +39,7 @@ def against_peers(data_dir: Path) -> None:
     print_table(["Data", "Search", "Time", "Ratio", "Best CV error", "Peak memory"], table)
 
 
-def default_grids(data_dir: Path) -> None:
+def default_searches(data_dir: Path) -> None:
     """M²PiSVM on the built-in data. The first run compiles the solver; the second does not."""
     with tempfile.TemporaryDirectory() as cache:
         fresh = os.environ | {"NUMBA_CACHE_DIR": cache}

@@ -77,11 +77,8 @@ def against_peers(data_dir: Path) -> None:
     ).set_index("Table")
     means, shown = runs.groupby("Table", sort=False).mean(), ["Expected", "Ours", *PEERS]
     print_table(
-        ["Table", *shown, "Time"],
-        [
-            [name, *(f"{error:.1%}" for error in row[shown]), f"{row['Time']:.1f} s"]
-            for name, row in means.iterrows()
-        ],
+        ["Table", *shown],
+        [[name, *(f"{error:.1%}" for error in row[shown])] for name, row in means.iterrows()],
     )
     suite = means[:-1]
     for other in PEERS:

@@ -85,9 +85,10 @@ def children(findings: Findings, result: ModelResult) -> list[Child]:
         SEARCH_TAG: findings.search_id,
         MODEL_TAG: result.name,
     }
+    named = [one for one in result.parameters if one.task or one in result.axes]
     runs = []
     for index, row in enumerate(result.settings.to_dict("records")):
-        name = wording.shorten(wording.setting(row, result.axes), NAME_LENGTH)
+        name = wording.shorten(wording.setting(row, named), NAME_LENGTH)
         tags = shared | {"mlflow.runName": name, SETTING_TAG: str(index)}
         if row["failure"]:
             tags["m2pi.failure"] = wording.shorten(row["failure"], VALUE_LENGTH)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from m2pi.model.cells import listing
+from search.cv.axes import Parameter
 from search.cv.plan import Plan
 from search.models import having
 from search.report.wording import number
@@ -72,7 +73,7 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
         name=scored.grid.model,
         settings=scored.table,
         parameters=scored.grid.parameters,
-        axes=scored.grid.axes,
+        axes=_winners_axes(scored),
         best=scored.best,
         expected=expected,
         task_errors=errors_by_task(
@@ -86,6 +87,16 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
         solver=name_solvers([*_final_fits(plan, scored), winner.solver], plan.final_solver),
         relevances=winner.relevances,
         model=winner.model,
+    )
+
+
+def _winners_axes(scored: Scored) -> tuple[Parameter, ...]:
+    """Without any task's own ρ that the search tried by itself, to no avail."""
+    grid, best = scored.grid, scored.table.iloc[scored.best]
+    return tuple(
+        one
+        for one in grid.axes
+        if one.task is None or one in grid.fixed or best[one.column] != best[one.axis.name]
     )
 
 

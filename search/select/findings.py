@@ -40,7 +40,7 @@ class ModelResult:
     name: str  # a key of MODELS
     settings: pd.DataFrame
     parameters: tuple[Parameter, ...]
-    axes: tuple[Parameter, ...]  # those parameters that the search varies, or could have
+    axes: tuple[Parameter, ...]  # those parameters that name the winner
     best: int  # the winner's position in `settings`
     expected: Estimate  # of the metric that picked the winner
     task_errors: dict[str, float]  # the winner's out-of-fold error on each task

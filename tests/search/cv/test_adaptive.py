@@ -144,6 +144,7 @@ def test_a_task_gets_its_own_rho_only_if_it_differs(odd):
     (result,) = search_here(frame, model="m2svm", task="site", **PAPERS).models
     own = winner(result).filter(like="rho:")
     assert ("rho:4" in own and own["rho:4"] < winner(result)["rho"]) if odd else own.empty
+    assert ("4" in [one.task for one in result.axes]) == odd
 
 
 def test_settings_that_fail_are_passed_over_even_if_they_led(monkeypatch):
