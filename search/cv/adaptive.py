@@ -1,4 +1,4 @@
-"""The adaptive search: what each model races next. docs/search.md describes its steps."""
+"""The adaptive search: what each model races next. docs/adaptive.md describes its steps."""
 
 from collections.abc import Generator, Iterator, Sequence
 from itertools import chain, zip_longest
