@@ -25,7 +25,8 @@ HOME = STAGE / "home"  # each host sees its own there
 CONFIG = STAGE / "cluster.yaml"
 LAUNCHER = "10.213.0.1"
 HOSTS = {"head": "10.213.0.2", "worker1": "10.213.0.3", "worker2": "10.213.0.4"}
-SEARCH = "python -m search.run --solver smo --folds 10 --beta 0.1 1 --gamma-units 10 --json --quiet"
+GRID = "--search grid --solver smo --folds 10 --beta 0.1 1 --gamma-units 10"
+SEARCH = f"python -m search.run {GRID} --json --quiet"
 COMPARED = ("best", "cv_error", "expected_error", "interval", "test_error")
 NAMESPACES = "unshare --mount --pid --uts --fork --kill-child --mount-proc"
 

@@ -1,5 +1,6 @@
 """Searches on a cluster of real Ray nodes on loopback, and the launcher's configuration."""
 
+import json
 import os
 import shutil
 import socket
@@ -8,10 +9,13 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import yaml
 
+from benchmarks.coverage import subjects
+from benchmarks.in_process import search_here
 from search.engine.connection import connect
 from search.errors import InputError, SearchError
 
@@ -191,6 +195,19 @@ def test_the_console_command_joins_from_a_folder_with_the_users_own_search_py(la
         cluster.add()
         out, _ = lab.finish(lab.console("--address", cluster.address, env=GUARDS))
     assert "σ=0.01" in out
+
+
+def test_the_rounds_of_an_adaptive_search_on_two_nodes_end_as_in_one_process(lab):
+    subjects(np.random.default_rng(0), 400)[0].to_csv(lab.folder / "table.csv", index=False)
+    flags = "--data table.csv --label y --solver smo --kernel rbf --json --address"
+    with Cluster(lab) as cluster:
+        cluster.add(), cluster.add()
+        search = lab.start("-m", "search.run", *flags.split(), cluster.address, env=GUARDS)
+        found = json.loads(lab.finish(search)[0])["models"]["msvm"]
+    (here,) = search_here(lab.folder / "table.csv", kernel="rbf").models
+    assert found["best"] == here.settings.loc[here.best, list(found["best"])].to_dict()
+    assert (found["settings"], found["expected_error"]) == (len(here.settings), here.expected.value)
+    assert found["dropped_settings"]
 
 
 @pytest.mark.parametrize(
