@@ -1,4 +1,4 @@
-"""L1 distances, compiled. No matrix product gives them, and NumPy is twenty times slower."""
+"""L1 distances, compiled. No matrix product gives them, and NumPy is far slower."""
 
 import numpy as np
 
