@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, stdtr
 
 SLOPES = np.geomspace(0.05, 100, 41)  # the inverse temperatures among which calibration chooses
+COIN = 0.25  # the Brier score of a chance of one half
 
 
 def standardised(margins: np.ndarray) -> np.ndarray:
@@ -33,9 +34,14 @@ class Judge:
         return cls(weights / weights.sum(), np.unique(units, return_inverse=True)[1])
 
     def losses(self, margins: np.ndarray) -> np.ndarray:
-        """Each row's Brier score, at the slope that makes their mean least."""
+        """Each row's Brier score, at the slope that makes their mean least.
+
+        Where most rows are wrong, as among many hard classes, no slope beats a coin. Then the
+        score would favour margins near zero, so mistakes are counted, on top of the coin's score.
+        """
         margins = standardised(margins)
-        return min((brier(margins, slope) for slope in SLOPES), key=self.mean)
+        least = min((brier(margins, slope) for slope in SLOPES), key=self.mean)
+        return least if self.mean(least) < COIN else COIN * (1.0 + (margins <= 0))
 
     def mean(self, values: np.ndarray) -> float:
         """Summed without BLAS, whose rounding may depend on its threads."""

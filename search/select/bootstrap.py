@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtrit
 
-from search.cv.brier import SLOPES, brier
+from search.cv.brier import COIN, SLOPES, brier
 from search.models import TITLES
 from search.select.findings import Difference, Estimate
 
@@ -121,19 +121,20 @@ def _winners(
 ) -> np.ndarray:
     """The best setting on each resample, which also chooses each setting's slope for itself."""
     weights, settings = np.ceil(design.weights * TOTAL_WEIGHT), wrong.shape[1]
+    errors = np.zeros((RESAMPLES, settings), np.float32)
+    for rows in _batches(_disputed(wrong), settings):
+        drawn = counts[design.groups[rows]] * weights[rows, None].astype(np.float32)
+        errors += drawn.T @ wrong[rows].astype(np.float32)
     if margins is None:
-        errors = np.zeros((RESAMPLES, settings), np.float32)
-        for rows in _batches(_disputed(wrong), settings):
-            drawn = counts[design.groups[rows]] * weights[rows, None].astype(np.float32)
-            errors += drawn.T @ wrong[rows].astype(np.float32)
         return errors.argmin(axis=1)
     slopes = SLOPES[::4]
-    totals = np.zeros((len(slopes), RESAMPLES, settings))
+    totals = np.zeros((len(slopes), RESAMPLES, settings))  # less a coin's
     for rows in _batches(np.arange(len(wrong)), settings):
         drawn = counts[design.groups[rows]] * weights[rows, None]
         for total, slope in zip(totals, slopes, strict=True):
-            total += drawn.T @ np.rint(LOSS_STEPS * brier(margins[rows], slope))
-    return totals.min(axis=0).argmin(axis=1)
+            total += drawn.T @ np.rint(LOSS_STEPS * (brier(margins[rows], slope) - COIN))
+    least = totals.min(axis=0)
+    return np.where(least < 0, least, errors).argmin(axis=1)  # as in Judge.losses
 
 
 def _left_out_losses(

@@ -173,6 +173,15 @@ def test_the_balanced_metric_picks_by_a_loss_in_which_the_rare_class_counts_as_m
     assert not winner(plain)[["sigma", "beta"]].equals(winner(balanced)[["sigma", "beta"]])
 
 
+def test_where_most_rows_must_be_wrong_it_still_beats_guessing():
+    y = np.arange(2400) % 8
+    x = np.random.default_rng(0).normal(size=(2400, 12)) + 0.8 * np.eye(8, 12)[y]
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    (result,) = search_here(frame[:400], frame[400:]).models
+    assert result.best == result.settings["cv_error"].idxmin()
+    assert max(result.test_error, result.expected.value) < 0.78
+
+
 def test_one_missing_value_code_costs_under_two_points():
     clean = table(150, lambda a, b: a > 0)
     coded = clean.assign(x0=clean["x0"].mask(clean.index == clean["y"].idxmax(), 9999))

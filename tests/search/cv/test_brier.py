@@ -24,10 +24,11 @@ def test_with_two_classes_it_is_the_least_brier_score_at_any_scale_of_the_scores
         assert judge.mean(judge.losses(scale * scores * (2 * y - 1))) == pytest.approx(least, 2e-3)
 
 
-@pytest.mark.parametrize("margins", [[-1.0, -2, 0.1], [0.0, 0, 0]])
-def test_scores_that_are_wrong_or_say_nothing_are_worth_a_coin(margins):
-    judge = Judge.of(np.zeros(3, int), np.arange(3), False)
-    assert judge.losses(np.array(margins)).mean() == pytest.approx(0.25, abs=0.01)
+def test_settings_that_cannot_beat_a_coin_are_ranked_by_their_mistakes():
+    judge = Judge.of(np.zeros(4, int), np.arange(4), False)
+    ranked = [[1.0, 1, -1, 0.1], [-3.0, -2, 1, 1], [-1.0, -1, -1, 0.1], [-1.0, -1e-9, -1e-9, 0]]
+    losses = [judge.mean(judge.losses(np.array(margins))) for margins in ranked]
+    assert losses[0] < 0.25 and losses[1:] == [0.375, 0.4375, 0.5]
 
 
 def test_the_p_value_is_that_of_a_t_test_on_the_units_means():
