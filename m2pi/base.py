@@ -14,11 +14,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from m2pi.kernels import KERNELS
-from m2pi.problem import Sample, gamma_unit
+from m2pi.problem import gamma_unit
+from m2pi.sample import Sample
 from m2pi.solvers.loop import SOLVERS, SolverConfig, choose_solver, pass_limit
 from m2pi.training import KernelSetting, Trainer
+from m2pi.weights import row_weights
 
 DEFAULT_GAMMA_UNITS = 10.0
+
+ClassWeight = Mapping[Any, float] | str | None
 
 
 class BaseSVM(ClassifierMixin, BaseEstimator):
@@ -27,6 +31,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
     sigma: float | None
     beta: float
     kernel: str = "rbf"  # also of an estimator that was pickled without one
+    class_weight: ClassWeight = None  # likewise
     solver: str
     tol: float
     max_iter: int | None
@@ -47,21 +52,26 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _fit(self, X: ArrayLike, y: Any, X_star: ArrayLike | None) -> Self:
+    def _fit(self, X: ArrayLike, y: Any, X_star: ArrayLike | None, sample_weight: Any) -> Self:
         self._check_parameters()
         y = validate_data(self, y=y)
         features, names = self._split(X, reset=True)
         if len(y) != len(features):
             raise ValueError(f"X has {len(features)} rows, but y has {len(y)}")
         check_classification_targets(y)
+        privileged = None if X_star is None else _check_privileged(X_star, len(features))
+        weights = row_weights(y, sample_weight, self.class_weight)
+        if weights is not None and not (kept := weights > 0).all():
+            features, y, names, weights = features[kept], y[kept], names[kept], weights[kept]
+            privileged = None if privileged is None else _check_privileged(privileged[kept], len(y))
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError(
-                f"y holds only one class, {self.classes_.tolist()[0]!r}; two are needed"
-            )
+            only = f"one class{'' if weights is None else ' with any weight'}"
+            raise ValueError(f"y holds only {only}, {self.classes_.tolist()[0]!r}; two are needed")
         tasks, self.tasks_ = pd.factorize(names, sort=True)
-        privileged = None if X_star is None else _check_privileged(X_star, len(features))
-        sample = Sample(features, labels, len(self.classes_), tasks, privileged)
+        if self.gamma == np.inf and not self.transfer:
+            privileged = None  # so that it tells no copies apart
+        sample = Sample(features, labels, len(self.classes_), tasks, privileged, weights).distinct()
 
         trainer = Trainer(sample, memory=int(self.cache_size * 2**20))
         self.sigma_ = self.sigma or 1.0 / trainer.spread(self.kernel)
@@ -70,8 +80,9 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
         parameters = trainer.kernel(setting)
         self.sigma_star_ = parameters.sigma_star
         self.gamma_ = self.gamma or DEFAULT_GAMMA_UNITS * gamma_unit(sample, parameters)
-        solver = choose_solver(self.solver, len(labels), sample.classes)
-        solver_config = SolverConfig(solver, self.tol, self.max_iter or pass_limit(len(labels)))
+        rows = len(sample.labels)
+        solver = choose_solver(self.solver, rows, sample.classes)
+        solver_config = SolverConfig(solver, self.tol, self.max_iter or pass_limit(rows))
 
         fit = trainer.fit(setting, self.beta, self.gamma_, solver_config)
         self.classifier_, self.objective_ = fit.classifier, fit.objective
@@ -137,7 +148,8 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
             raise ValueError(f"transfer must be a number from 0 to 1, not {self.transfer!r}")
         for name, given in self.get_params().items():
             optional = name in ("sigma", "sigma_star", "gamma", "max_iter")
-            if name in (*named, "task_column", "transfer") or (optional and given is None):
+            other = name in (*named, "task_column", "transfer", "class_weight")
+            if other or (optional and given is None):
                 continue
             for value in (
                 given.values() if name == "rho" and isinstance(given, Mapping) else [given]

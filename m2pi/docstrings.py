@@ -38,6 +38,11 @@ PARAMETERS = {
         "str, int or None",
         "The column of X that names each row's task. It is not a feature. None means one task.",
     ),
+    "class_weight": (
+        "mapping from label to float, 'balanced' or None",
+        "Multiplies the `sample_weight` of each class's rows. 'balanced' gives every class the "
+        "same total.",
+    ),
     "solver": (
         "{'auto', 'clarabel', 'smo'}",
         "'auto' is Clarabel on small problems and SMO beyond.",

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from m2pi.base import BaseSVM
+from m2pi.base import BaseSVM, ClassWeight
 from m2pi.docstrings import documented
 
 
@@ -19,17 +19,18 @@ class MSVM(BaseSVM):
         sigma: float | None = None,
         beta: float = 0.25,
         kernel: str = "rbf",
+        class_weight: ClassWeight = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta, self.kernel = sigma, beta, kernel
+        self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit on features `X` and labels `y`."""
-        return self._fit(X, y, None)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit on features `X` and labels `y`. A row of weight w counts as w copies of it."""
+        return self._fit(X, y, None, sample_weight)
 
 
 @documented
@@ -47,28 +48,35 @@ class M2SVM(BaseSVM):
         kernel: str = "rbf",
         rho: float | Mapping[Any, float] = 1.0,
         task_column: str | int | None = None,
+        class_weight: ClassWeight = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta, self.kernel = sigma, beta, kernel
+        self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.rho, self.task_column = rho, task_column
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on `X`, which holds the features and the task column, and labels `y`."""
-        return self._fit(X, y, None)
+        return self._fit(X, y, None, sample_weight)
 
 
 class _PrivilegedSVM(BaseSVM):
-    def fit(self, X: ArrayLike, y: ArrayLike, X_star: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        X_star: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Fit with the privileged features `X_star`. A row of it that is all NaN has none."""
         if X_star is None:
             raise ValueError(
                 f"{type(self).__name__} needs privileged features: fit(X, y, X_star=...)"
             )
-        return self._fit(X, y, X_star)
+        return self._fit(X, y, X_star, sample_weight)
 
 
 @documented
@@ -87,12 +95,13 @@ class MPiSVM(_PrivilegedSVM):
         gamma: float | None = None,
         sigma_star: float | None = None,
         transfer: float = 0.0,
+        class_weight: ClassWeight = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta, self.kernel = sigma, beta, kernel
+        self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
 
@@ -116,12 +125,13 @@ class M2PiSVM(_PrivilegedSVM):
         transfer: float = 0.0,
         rho: float | Mapping[Any, float] = 1.0,
         task_column: str | int | None = None,
+        class_weight: ClassWeight = None,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
         cache_size: float = 2048,
     ) -> None:
-        self.sigma, self.beta, self.kernel = sigma, beta, kernel
+        self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
         self.rho, self.task_column = rho, task_column
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size

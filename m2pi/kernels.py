@@ -21,7 +21,7 @@ class Kernel(ABC):
     degree: int  # d grows as this power of the points' scale
 
     @abstractmethod
-    def spread(self, points: np.ndarray) -> float:
+    def spread(self, points: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The mean distance over all pairs, which is the scale of 1/σ. It is never 0."""
 
     @abstractmethod
@@ -75,8 +75,8 @@ class RadialBasis(Kernel):
 
     name, degree = "rbf", 2
 
-    def spread(self, points: np.ndarray) -> float:
-        return mean_squared_distance(points)
+    def spread(self, points: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return mean_squared_distance(points, weights)
 
     def distances(
         self, left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None
@@ -104,12 +104,14 @@ class Manhattan(Kernel):
 
     name, degree = "l1", 1
 
-    def spread(self, points: np.ndarray) -> float:
-        points = points[:: -(-len(points) // SPREAD_ROWS)]
-        count = len(points)
-        below_less_above = 2.0 * np.arange(count) - (count - 1)
-        ordered = np.sort(np.ascontiguousarray((points - points[:1]).T))
-        return 2.0 * float(ordered.sum(axis=0) @ below_less_above) / count**2 or 1.0
+    def spread(self, points: np.ndarray, weights: np.ndarray | None = None) -> float:
+        some = slice(None, None, -(-len(points) // SPREAD_ROWS))
+        columns = np.ascontiguousarray((points[some] - points[:1]).T)
+        count = columns.shape[1]
+        below = np.arange(1, count) / count  # the share of the rows below each gap in a column
+        if weights is not None:
+            below = np.cumsum(weights[some][columns.argsort()], 1)[:, :-1] / weights[some].sum()
+        return 2.0 * float((np.diff(np.sort(columns)) * (below * (1 - below))).sum()) or 1.0
 
     def distances(
         self, left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None
@@ -139,6 +141,10 @@ RBF, L1 = RadialBasis(), Manhattan()
 KERNELS: dict[str, Kernel] = {RBF.name: RBF, L1.name: L1}  # by the name that a setting gives
 
 
-def mean_squared_distance(points: np.ndarray) -> float:
+def mean_squared_distance(points: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The mean of ‖x − z‖² over all pairs. It is 1 if the points coincide."""
-    return 2.0 * float(points.var(axis=0).sum()) or 1.0
+    if weights is None:
+        return 2.0 * float(points.var(axis=0).sum()) or 1.0
+    centred = points - points[:1]  # so that points which coincide leave no rounding
+    centred -= np.einsum("i,ij->j", weights / weights.sum(), centred)
+    return 2.0 * float(np.average(np.einsum("ij,ij->i", centred, centred), weights=weights)) or 1.0

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import RBF, Kernel
+from m2pi.sample import Sample
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SOLVERS, Outcome, SolverConfig, solve
@@ -15,21 +15,6 @@ from m2pi.solvers.loop import SOLVERS, Outcome, SolverConfig, solve
 MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
 Q_SHARE, Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.5, 0.25, 0.125, 0.125  # of that budget
 UNIT_SAMPLE = 1000  # rows from which γ's unit is estimated
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Training rows. Labels and tasks are indices. A privileged row of NaN has no such values."""
-
-    features: np.ndarray
-    labels: np.ndarray
-    classes: int
-    tasks: np.ndarray
-    privileged: np.ndarray | None = None
-
-    def as_one_task(self) -> Self:
-        """The same rows, as a model without tasks sees them."""
-        return replace(self, tasks=np.zeros_like(self.tasks))
 
 
 @dataclass(frozen=True)
@@ -81,7 +66,8 @@ class Problem:
     ) -> None:
         self.sample, self.dtype, self.memory, self.reuse = sample, dtype, memory, reuse
         self.kernel = kernel
-        self.order = np.lexsort((sample.labels, sample.tasks))
+        rows = np.arange(len(sample.labels)) if sample.keys is None else np.argsort(sample.keys)
+        self.order = rows[np.lexsort((sample.labels[rows], sample.tasks[rows]))]
         self.tasks, self.labels = sample.tasks[self.order], sample.labels[self.order]
         self.features = sample.features[self.order]
         room = block_room(len(self.order), sample.classes, np.dtype(dtype).itemsize, memory)
@@ -121,20 +107,24 @@ class Problem:
                 self.q_star = self._gram(privileged, shared=False, share=Q_STAR_SHARE)
             self.q_star.set_parameters(parameters.sigma_star, parameters.rho_in_q_star)
 
-        start = Dual(self.labels, self.sample.classes, self.q, max(betas), self.q_star)
+        sample, unit = self.sample, self.sample.mean_weight  # the solver's weights average 1
+        weights = np.ones(len(self.order)) if sample.weights is None else sample.weights[self.order]
+        start = Dual(
+            self.labels, sample.classes, weights / unit, self.q, max(betas) / unit, self.q_star
+        )
         saved = 0.0  # of the solver's seconds, by the cheap fits that come first
         for gamma in sorted(gammas, reverse=True):
             dual = start
             if np.isfinite(gamma):
-                dual.set_gamma(gamma)
+                dual.set_gamma(gamma / unit)
             for beta in sorted(betas, reverse=True):
-                dual.set_beta(beta)
+                dual.set_beta(beta / unit)
                 saved += solver_config.seconds
                 outcome = solve(dual, replace(solver_config, seconds=saved), self.buffer)
                 saved -= outcome.seconds
                 if dual is start and gamma > min(gammas):
                     start = dual.copy()
-                yield Solution(beta, gamma, dual.d / beta, dual.objective(), outcome)
+                yield Solution(beta, gamma, dual.d / dual.beta, unit * dual.objective(), outcome)
 
     def held_out_scores(self, solution: Solution) -> np.ndarray:
         """The held-out rows' scores, (rows, classes), for a solution of the current path."""
@@ -188,7 +178,7 @@ def precision(
 ) -> type:
     """Single precision, which is twice as fast, unless its rounding could show in the scores.
 
-    `beta` is the smallest that will be solved, and `spread` the kernel's mean distance.
+    `beta` is the smallest to be solved, over the mean weight, and `spread` the mean distance.
     """
     rough = (
         SOLVERS[solver_config.solver].single_precision
@@ -203,8 +193,10 @@ def width_ratio(sample: Sample, kernel: Kernel) -> float:
     """σ* / σ by default: what gives both kernels the same width relative to their spaces."""
     if sample.privileged is None:
         return 1.0
-    known = sample.privileged[~np.isnan(sample.privileged).any(axis=1)]
-    return kernel.spread(sample.features) / kernel.spread(known)
+    known = ~np.isnan(sample.privileged).any(axis=1)
+    weights = None if sample.weights is None else sample.weights[known]
+    spread = kernel.spread(sample.features, sample.weights)
+    return spread / kernel.spread(sample.privileged[known], weights)
 
 
 def gamma_unit(sample: Sample, parameters: KernelParameters) -> float:
@@ -213,12 +205,15 @@ def gamma_unit(sample: Sample, parameters: KernelParameters) -> float:
     known = ~np.isnan(sample.privileged).any(axis=1)
     kernel, sigma = parameters.kernel, parameters.sigma_star
     diagonal, total = kernel.diagonal(sigma), 0.0
+    weights = np.ones(len(known)) if sample.weights is None else sample.weights
     for task in np.unique(sample.tasks[known]):
         rows = np.flatnonzero(known & (sample.tasks == task))
         count = min(len(rows), max(2, UNIT_SAMPLE * len(rows) // known.sum()))
-        points = sample.privileged[np.random.default_rng(0).choice(rows, count, replace=False)]
-        off_diagonal = kernel.matrix(points, points, sigma).sum() - count * diagonal
-        between = max(off_diagonal / max(count**2 - count, 1), 0.0)
-        row_sum = diagonal + (len(rows) - 1) * between
-        total += len(rows) * row_sum / parameters.rho_in_q_star[task]
-    return float(total / known.sum())
+        some = np.random.default_rng(0).choice(rows, count, replace=False)
+        values = kernel.matrix(sample.privileged[some], sample.privileged[some], sigma)
+        pairs = np.outer(weights[some], weights[some])
+        np.fill_diagonal(pairs, 0.0)
+        between = np.vdot(values, pairs) / (pairs.sum() or 1.0)
+        own, whole = weights[rows] @ weights[rows], weights[rows].sum() ** 2
+        total += (own * diagonal + (whole - own) * between) / parameters.rho_in_q_star[task]
+    return float(total / weights[known].sum())

@@ -7,7 +7,8 @@ import numpy as np
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import KERNELS, RBF
-from m2pi.problem import MEMORY, KernelParameters, Problem, Sample, Solution, precision, width_ratio
+from m2pi.problem import MEMORY, KernelParameters, Problem, Solution, precision, width_ratio
+from m2pi.sample import Sample
 from m2pi.solvers.loop import Outcome, SolverConfig
 from m2pi.transfer import Transfer
 
@@ -58,7 +59,9 @@ class Trainer:
     def spread(self, kernel: str) -> float:
         """The rows' mean distance under that kernel: the scale of its 1/σ, which transfer keeps."""
         if kernel not in self._spreads:
-            self._spreads[kernel] = KERNELS[kernel].spread(self.sample.features)
+            self._spreads[kernel] = KERNELS[kernel].spread(
+                self.sample.features, self.sample.weights
+            )
         return self._spreads[kernel]
 
     def kernel(self, setting: KernelSetting) -> KernelParameters:
@@ -66,6 +69,11 @@ class Trainer:
         rho = None if setting.rho is None else np.array(setting.rho)
         sigma_star = setting.sigma_star or setting.sigma * self._width_ratio(setting.kernel)
         return KernelParameters(setting.sigma, sigma_star, rho, KERNELS[setting.kernel])
+
+    def precision(self, setting: KernelSetting, beta: float, solver: SolverConfig) -> type:
+        """Of the kernel values, if `beta` is the smallest that will be solved."""
+        spread = self.spread(setting.kernel)
+        return precision(solver, self.kernel(setting), beta / self.sample.mean_weight, spread)
 
     def fit(self, setting: KernelSetting, beta: float, gamma: float, solver: SolverConfig) -> Fit:
         """Solve one setting from a cold start."""
@@ -109,7 +117,7 @@ class Trainer:
             return features, np.zeros_like(tasks) if setting.rho is None else tasks
 
         parameters = self.kernel(setting)
-        dtype = precision(solver, parameters, beta, self.spread(setting.kernel))
+        dtype = self.precision(setting, beta, solver)
         if (key := (setting.representation, dtype)) not in self._problems:
             self._problems.clear()
             features, tasks = represent(self.sample.features, self.sample.tasks)

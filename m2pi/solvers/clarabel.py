@@ -34,18 +34,19 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
     # Each variable is scaled so that the quadratic form has a unit diagonal and steps are near 1.
     blocks = [sub.block(k) for k in np.unique(sub.classes)]
     unit = np.concatenate([np.diag(block) for block in blocks]) ** -0.5
-    size = np.minimum(sub.gradient * unit, 1.0 / unit).max() or 1.0
+    sums = sub.row_sums[sub.row_of]
+    size = np.minimum(sub.gradient * unit, sums / unit).max() or 1.0
     parts = np.split(unit, np.cumsum([len(block) for block in blocks])[:-1])
     form = sparse.block_diag(
         [b * np.outer(u, u) for b, u in zip(blocks, parts, strict=True)], "csc"
     )
-    row_sums = sparse.csr_array((np.ones(len(unit)), (sub.row_of, np.arange(len(unit)))))
+    by_row = sparse.csr_array((np.ones(len(unit)), (sub.row_of, np.arange(len(unit)))))
 
     step = cp.Variable(len(unit))
     objective = 0.5 * cp.quad_form(step, cp.psd_wrap(form)) + sub.gradient * unit / size @ step
     for reach in (np.inf, REACH):
         least = -np.minimum(sub.values / (unit * size), reach)
-        problem = cp.Problem(cp.Minimize(objective), [step >= least, row_sums @ step == 0])
+        problem = cp.Problem(cp.Minimize(objective), [step >= least, by_row @ step == 0])
         # The gap judges the accuracy, and ValueError is for values that have overflowed.
         with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError, ValueError):
             problem.solve(cp.CLARABEL, **SETTINGS)
@@ -55,4 +56,6 @@ def solve_clarabel(sub: Subproblem) -> np.ndarray | None:
         return None
     values = sub.values + step.value * unit * size
     values[values < ZERO * unit * size] = 0.0
-    return values / np.bincount(sub.row_of, values)[sub.row_of]
+    # A row whose weight is lost in Clarabel's rounding stays where it was.
+    values = np.where(np.bincount(sub.row_of, values)[sub.row_of] > 0, values, sub.values)
+    return values / np.bincount(sub.row_of, values)[sub.row_of] * sums

@@ -1,10 +1,11 @@
 """The one dual problem behind all four models, and its duality gap.
 
-    D = Y − A                   F = Q D / β      class scores
-    U = 1 − A − B − (K − 2) Y   G = Q* U / γ     privileged corrections
+    D = w Y − A                   F = Q D / β      class scores
+    U = w − A − B − (K − 2) w Y   G = Q* U / γ     privileged corrections
 
-    minimise ⟨Y, A + B⟩ + ½⟨D, F⟩ + ½⟨U, G⟩, every row of A and of B on the simplex
+    minimise ⟨Y, A + B⟩ + ½⟨D, F⟩ + ½⟨U, G⟩, every row of A and of B on its simplex
 
+A row's simplex holds the entries, none negative, that sum to its weight w.
 Arrays here are transposed, (classes, rows), so that a class's values are adjacent.
 """
 
@@ -37,21 +38,27 @@ class Dual:
     """
 
     def __init__(
-        self, labels: np.ndarray, classes: int, q: Gram, beta: float, q_star: Gram | None
+        self,
+        labels: np.ndarray,
+        classes: int,
+        weights: np.ndarray,
+        q: Gram,
+        beta: float,
+        q_star: Gram | None,
     ) -> None:
-        self.labels, self.q, self.q_star = labels, q, q_star
+        self.labels, self.weights, self.q, self.q_star = labels, weights, q, q_star
         self.beta, self.gamma = beta, np.inf
         self.rows = len(labels)
         self.y = (labels == np.arange(classes)[:, None]).astype(np.float64)
-        self.alpha = self.y.copy()
+        self.alpha = weights * self.y
         self.qd = np.zeros_like(self.y)
         self.qu = np.zeros_like(self.y)
         self.gradient = self.y.copy()
 
     @property
     def d(self) -> np.ndarray:
-        """D = Y − A, whose entries over β are the classifier's coefficients."""
-        return self.y - self.alpha[:, : self.rows]
+        """D = w Y − A, whose entries over β are the classifier's coefficients."""
+        return self.weights * self.y - self.alpha[:, : self.rows]
 
     def copy(self) -> Self:
         """The same point, free to move on its own. The kernels are shared."""
@@ -65,9 +72,9 @@ class Dual:
         if np.isinf(self.gamma):
             classes, rows = len(self.y), np.arange(self.rows)
             b = np.zeros_like(self.y)
-            b[(self.labels + 1 + rows % (classes - 1)) % classes, rows] = 1.0
-            # U is 1 plus a sparse matrix, so Q* U is Q*'s row sums plus a sparse product.
-            sparse = np.vstack([self.d - b - (classes - 1) * self.y, np.ones(self.rows)])
+            b[(self.labels + 1 + rows % (classes - 1)) % classes, rows] = self.weights
+            # U is w plus a sparse matrix, so Q* U is Q* w plus a sparse product.
+            sparse = np.vstack([self.d - b - (classes - 1) * self.weights * self.y, self.weights])
             product = np.zeros_like(sparse)
             self.q_star.add_product(sparse, product)
             self.qu = product[:-1] + product[-1]
@@ -106,7 +113,7 @@ class Dual:
         one than M, since it clears every margin that M barely misses.
         """
         _gradient(self.y, self.qd, self.qu, self.beta, self.gamma, self.gradient)
-        norm = 0.5 * _norm(self.y, self.alpha, self.qd) / self.beta
+        norm = 0.5 * _norm(self.y, self.weights, self.alpha, self.qd) / self.beta
         gap_a, slack = self._row_gaps(0, 0.0)
         stretch = 0.4 * tol
         gap_a = min(gap_a, self._row_gaps(0, stretch)[0] + stretch**2 * norm)
@@ -124,12 +131,14 @@ class Dual:
         value = np.vdot(self.y, d) - 0.5 * np.vdot(d, self.qd) / self.beta
         if np.isfinite(self.gamma):
             b = self.alpha[:, self.rows :]
-            u = 1.0 + d - b - (len(d) - 1) * self.y
-            value += 2 * self.rows - np.vdot(self.y, b) - 0.5 * np.vdot(u, self.qu) / self.gamma
+            u = d - b + self.weights * (1.0 - (len(d) - 1) * self.y)
+            value += 2 * self.weights.sum() - np.vdot(self.y, b)
+            value -= 0.5 * np.vdot(u, self.qu) / self.gamma
         return float(value)
 
     def _row_gaps(self, offset: int, stretch: float) -> tuple[float, float]:
-        return _row_gaps(self.alpha, self.gradient, offset, self.qd, stretch / self.beta, self.y)
+        shift = stretch / self.beta
+        return _row_gaps(self.alpha, self.gradient, offset, self.qd, shift, self.y, self.weights)
 
 
 @njit(nogil=True)
@@ -147,12 +156,12 @@ def _gradient(
 
 
 @njit(nogil=True, fastmath={"reassoc", "contract"})
-def _norm(y: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
+def _norm(y: np.ndarray, weights: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
     """⟨D, Q D⟩."""
     total = 0.0
     for k in range(len(y)):
         for i in range(y.shape[1]):
-            total += (y[k, i] - alpha[k, i]) * qd[k, i]
+            total += (weights[i] * y[k, i] - alpha[k, i]) * qd[k, i]
     return total
 
 
@@ -164,19 +173,23 @@ def _row_gaps(
     qd: np.ndarray,
     shift: float,
     y: np.ndarray,
+    weights: np.ndarray,
 ) -> tuple[float, float]:
-    """Σ (⟨row, g⟩ − min g) and the slack Σ (g at the label − min g); g = gradient − shift·qd."""
+    """Σ (⟨row, g⟩ − w min g), and the slack Σ w (g at the label − min g).
+
+    Here g = gradient − shift·qd.
+    """
     rows = y.shape[1]
     least, mean, at_label = np.full(rows, np.inf), np.zeros(rows), np.zeros(rows)
     for k in range(len(y)):
-        weights, slopes = alpha[k, offset:], gradient[k, offset:]
+        entries, slopes = alpha[k, offset:], gradient[k, offset:]
         for i in range(rows):
             slope = slopes[i] - shift * qd[k, i]
             least[i] = min(least[i], slope)
-            mean[i] += weights[i] * slope
+            mean[i] += entries[i] * slope
             at_label[i] += y[k, i] * slope
     gap = slack = 0.0
     for i in range(rows):
-        gap += mean[i] - least[i]
-        slack += at_label[i] - least[i]
+        gap += mean[i] - weights[i] * least[i]
+        slack += weights[i] * (at_label[i] - least[i])
     return abs(gap), slack  # a gap below zero is rounding, which must not pass for success

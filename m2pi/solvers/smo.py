@@ -33,14 +33,16 @@ def smo_step(sub: Subproblem, reduction: float, max_passes: int) -> Step:
         sub.class_starts,
         sub.row_entries,
         sub.row_starts,
-        sub.row_weights,
+        sub.row_sums,
+        sub.row_scales,
         sub.row_common,
         reduction,
         max_passes,
     )
     # Rounding would leave a row that has returned to a vertex just off it, as a support vector.
     used = values > 0.0
-    values[used & (np.bincount(sub.row_of, used) == 1)[sub.row_of]] = 1.0
+    alone = used & (np.bincount(sub.row_of, used) == 1)[sub.row_of]
+    values[alone] = sub.row_sums[sub.row_of[alone]]
     return Step(values, passes)
 
 
@@ -53,12 +55,13 @@ def _descend(
     class_starts: np.ndarray,
     row_entries: np.ndarray,
     row_starts: np.ndarray,
-    row_weights: np.ndarray,
+    row_sums: np.ndarray,
+    row_scales: np.ndarray,
     row_common: np.ndarray,
     reduction: float,
     max_passes: int,
 ) -> int:
-    lines, rows = line_starts(class_starts), len(row_weights)
+    lines, rows = line_starts(class_starts), len(row_scales)
     reach = np.empty(rows)  # 1 / curvature, which all the entries of a row share
     for row in range(rows):
         own = row_entries[row_starts[row]]
@@ -66,7 +69,7 @@ def _descend(
 
     order, step, lag = np.arange(rows), np.empty(len(class_starts)), np.zeros(len(class_starts))
     last_values, last_gradient, last_lag = values.copy(), gradient.copy(), lag.copy()
-    target = reduction * _gap(values, gradient, row_entries, row_starts, row_weights)
+    target = reduction * _gap(values, gradient, row_entries, row_starts, row_sums, row_scales)
     least_gain, relaxation, streak, passes = 0.0, 0.0, 0, 0
     while passes < max_passes:
         if passes == PLAIN_PASSES:
@@ -80,7 +83,7 @@ def _descend(
             for j in range(size):
                 entry = row_entries[first + j]
                 step[j] = gradient[entry] - row_common[row] * lag[classes[entry]]
-            gain = row_weights[row] * _row_step(values, row_entries, first, size, reach[row], step)
+            gain = row_scales[row] * _row_step(values, row_entries, first, size, reach[row], step)
             if 0.0 < gain < np.inf:
                 gains, movers, best = gains + gain, movers + 1, max(best, gain)
             if gain <= least_gain:
@@ -101,7 +104,7 @@ def _descend(
                     )
         least_gain = min(SKIP * gains / max(movers, 1), 0.5 * best)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
-            if _gap(values, gradient, row_entries, row_starts, row_weights) <= target:
+            if _gap(values, gradient, row_entries, row_starts, row_sums, row_scales) <= target:
                 break
             streak = streak + 1 if _rise(values, gradient, last_values, last_gradient) < 0.0 else 0
             momentum = max(streak - 1, 0) / (streak + 2)
@@ -216,13 +219,14 @@ def _gap(
     gradient: np.ndarray,
     row_entries: np.ndarray,
     row_starts: np.ndarray,
-    row_weights: np.ndarray,
+    row_sums: np.ndarray,
+    row_scales: np.ndarray,
 ) -> float:
     gap = 0.0
-    for row in range(len(row_weights)):
+    for row in range(len(row_scales)):
         least, mean = np.inf, 0.0
         for at in range(row_starts[row], row_starts[row + 1]):
             least = min(least, gradient[row_entries[at]])
             mean += values[row_entries[at]] * gradient[row_entries[at]]
-        gap += row_weights[row] * (mean - least)
+        gap += row_scales[row] * (mean - row_sums[row] * least)
     return gap

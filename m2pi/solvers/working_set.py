@@ -14,7 +14,7 @@ NEAR_WORST = 0.3  # a row's further violators lie within this share of its viola
 
 @dataclass(frozen=True)
 class Subproblem:
-    """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, keeping each row of values + Δ on the simplex.
+    """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, keeping each row of values + Δ on its simplex.
 
     Entries are sorted by class. The quadratic form never couples two classes.
     """
@@ -27,7 +27,8 @@ class Subproblem:
     blocks: np.ndarray  # each H_k, flattened, one after the other
     row_entries: np.ndarray  # (entries,), the entries grouped by row
     row_starts: np.ndarray  # (rows + 1,), into row_entries
-    row_weights: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
+    row_sums: np.ndarray  # (rows,), of the entries of each: its weight
+    row_scales: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
     row_common: np.ndarray  # (rows,), v such that each H_k less v vᵀ is positive semidefinite
 
     @cached_property
@@ -35,7 +36,7 @@ class Subproblem:
         """Each entry's row."""
         rows = np.empty_like(self.row_entries)
         rows[self.row_entries] = np.repeat(
-            np.arange(len(self.row_weights)), np.diff(self.row_starts)
+            np.arange(len(self.row_scales)), np.diff(self.row_starts)
         )
         return rows
 
@@ -53,12 +54,14 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
     so the many rows that noisy labels push to a bound cost nothing.
     """
     violation, in_use = _violations(dual.alpha, dual.gradient)
-    candidates = _candidates(dual, violation, in_use, rounds)
+    idle = np.zeros(len(violation), bool)  # the rows of A that are no support vectors
+    idle[: dual.rows] = dual.alpha[dual.labels, np.arange(dual.rows)] >= dual.weights
+    candidates = _candidates(dual, violation, in_use, idle, rounds)
 
     grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
     limits = [len(gram.values) for gram in grams if len(gram.values) < dual.rows]
     candidates = candidates[: min(limits, default=len(candidates))]
-    chosen = _choose(dual.alpha, dual.gradient, dual.labels, candidates, in_use, len(buffer))
+    chosen = _choose(dual.alpha, dual.gradient, dual.labels, idle, candidates, in_use, len(buffer))
     classes, columns = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
     class_starts = np.searchsorted(classes, np.arange(len(chosen) + 1))
 
@@ -85,12 +88,15 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
         buffer,
         row_entries,
         row_starts,
+        dual.weights[rows % dual.rows],
         np.where(rows < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b),
         (rows < dual.rows) * dual.q.common_direction(rows % dual.rows) / np.sqrt(dual.beta),
     )
 
 
-def _candidates(dual: Dual, violation: np.ndarray, in_use: np.ndarray, rounds: int) -> np.ndarray:
+def _candidates(
+    dual: Dual, violation: np.ndarray, in_use: np.ndarray, idle: np.ndarray, rounds: int
+) -> np.ndarray:
     """The rows that may enter, violators first, in a scattered order that differs each round.
 
     The worst violators tend to be alike, so when not all can enter, a sample of them does better.
@@ -98,8 +104,6 @@ def _candidates(dual: Dual, violation: np.ndarray, in_use: np.ndarray, rounds: i
     rows = np.flatnonzero((violation > 0) | (in_use > 1))
     scatter = np.random.default_rng(rounds).random(len(rows))
     rows = rows[np.argsort(scatter + (violation[rows] == 0))]
-    idle = np.zeros(len(violation), bool)
-    idle[: dual.rows] = dual.alpha[dual.labels, np.arange(dual.rows)] == 1.0
     quota = max(FIRST_ROWS << min(rounds, 30), dual.rows - idle.sum())
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
 
@@ -125,6 +129,7 @@ def _choose(
     alpha: np.ndarray,
     gradient: np.ndarray,
     labels: np.ndarray,
+    idle: np.ndarray,
     candidates: np.ndarray,
     in_use: np.ndarray,
     room: int,
@@ -139,7 +144,7 @@ def _choose(
     for k in range(classes):
         support_vectors = 0
         for i in range(rows):
-            support_vectors += alpha[k, i] > 0.0 and alpha[labels[i], i] < 1.0
+            support_vectors += alpha[k, i] > 0.0 and not idle[i]
         places[0, k] = max(places[0, k], support_vectors)
 
     chosen, sizes = np.zeros(alpha.shape, np.bool_), np.zeros(classes, np.int64)

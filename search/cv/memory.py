@@ -6,7 +6,8 @@ from pathlib import Path
 
 import psutil
 
-from m2pi.problem import Sample, block_room, kernel_bytes, precision
+from m2pi.problem import block_room, kernel_bytes
+from m2pi.sample import Sample
 from m2pi.solvers.loop import CLARABEL_BYTES, CLARABEL_ROOM, SolverConfig
 from search.cv.grid import Grid, Space
 from search.data.dataset import Dataset
@@ -61,11 +62,8 @@ def estimate_memory(
     widens = any(not own.fixed for space in spaces for own in space.ranges.values())
     least_beta, itemsize = min(setting.beta for setting in settings), 8 if widens else 4
     for scale, kernel in {(setting.scaling.scale, setting.kernel) for setting in settings}:
-        trainer = spaces[0].trainer(scale)
-        parameters, spread = trainer.kernel(kernel), trainer.spread(kernel.kernel)
-        itemsize = max(
-            itemsize, precision(solver_config, parameters, least_beta, spread)().itemsize
-        )
+        dtype = spaces[0].trainer(scale).precision(kernel, least_beta, solver_config)
+        itemsize = max(itemsize, dtype().itemsize)
     privileged = sample.privileged is not None
     data = sample.features.nbytes + (0 if sample.privileged is None else sample.privileged.nbytes)
     room = block_room(fold_rows, sample.classes, itemsize)

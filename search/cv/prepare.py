@@ -6,8 +6,8 @@ import numpy as np
 
 from m2pi.kernels import KERNELS
 from m2pi.preprocessing import Preprocessor, principal_components
-from m2pi.problem import Sample
 from m2pi.relevance import relevances
+from m2pi.sample import Sample
 from m2pi.training import KernelSetting
 
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_array
 from sklearn.utils.estimator_checks import check_estimator
 
 from m2pi import M2SVM, MSVM, M2PiSVM, MPiSVM
@@ -29,20 +30,19 @@ def fit(table=TABLE, y=Y, x_star=X_STAR, **options):
     return M2PiSVM(**{"task_column": "site"} | options).fit(table, y, X_star=x_star)
 
 
-def privileged_from(y):
+def privileged_from(X):
     """scikit-learn's checks know nothing of X_star, so the two classes below make one up."""
-    rows = len(np.atleast_1d(np.asarray(y, dtype=object)))
-    return np.cos(np.arange(2 * max(rows, 1))).reshape(-1, 2)
+    return np.cos(check_array(X, input_name="X")[:, :2])
 
 
 class CheckedMPiSVM(MPiSVM):
-    def fit(self, X, y):
-        return super().fit(X, y, X_star=privileged_from(y))
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y, privileged_from(X), sample_weight)
 
 
 class CheckedM2PiSVM(M2PiSVM):
-    def fit(self, X, y):
-        return super().fit(X, y, X_star=privileged_from(y))
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y, privileged_from(X), sample_weight)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,12 @@ class CheckedM2PiSVM(M2PiSVM):
 )
 def test_passes_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 40
+    passed = {result["check_name"] for result in results if result["status"] == "passed"}
+    assert len(passed) > 40
+    assert {
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_class_weight_classifiers",
+    } < passed
 
 
 def test_works_in_a_pipeline_inside_grid_search():

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist, pdist
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import KERNELS, L1, RBF, Kernel
-from m2pi.problem import Sample, gamma_unit
+from m2pi.problem import gamma_unit
+from m2pi.sample import Sample
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SolverConfig
 from m2pi.training import KernelSetting, Trainer
@@ -27,7 +28,7 @@ class Laplacian(Kernel):
 
     name = "laplacian"
 
-    def spread(self, points):
+    def spread(self, points, weights=None):
         return self.distances(points, points).mean()
 
     def distances(self, left, right, out=None):

@@ -33,13 +33,14 @@ def feature_map(points, sigma, kernel="rbf"):
     return vectors * np.sqrt(values.clip(0))
 
 
-def primal(x, y, task, x_star, classes, multitask, known=None, kernel="rbf"):
+def primal(x, y, task, x_star, classes, multitask, known=None, kernel="rbf", w=None):
     """Eq. 10, or Eq. 7, 4 or 2 with a part left out. Returns the optimum and the scores."""
     phi, delta = feature_map(x, SIGMA, kernel), np.eye(classes)
     shared = cp.Variable((classes, phi.shape[1]))
     own = {t: cp.Variable(shared.shape) if multitask else 0 for t in RHO}
     slack = cp.Variable(ROWS)
-    objective = BETA / 2 * cp.sum_squares(shared) + cp.sum(slack)
+    w = np.ones(ROWS) if w is None else w
+    objective = BETA / 2 * cp.sum_squares(shared) + w @ slack
     if multitask:
         objective += BETA / 2 * sum(RHO[t] * cp.sum_squares(own[t]) for t in RHO)
     if x_star is not None:
@@ -55,14 +56,14 @@ def primal(x, y, task, x_star, classes, multitask, known=None, kernel="rbf"):
         if x_star is not None and (known is None or known[i]):
             g, epsilon = star[task[i] if multitask else 0] @ phi_star[i], cp.Variable()
             correction = g[y[i]] - g
-            objective += epsilon + cp.sum(correction + delta[y[i]])
+            objective += w[i] * (epsilon + cp.sum(correction + delta[y[i]]))
             constraints.append(correction + delta[y[i]] >= 1 - epsilon)
         constraints.append(score[y[i]] + delta[y[i]] - score >= 1 - correction - slack[i])
     optimum = cp.Problem(cp.Minimize(objective), constraints).solve(cp.CLARABEL)
     return optimum, np.array([(shared + own[t]).value @ p for t, p in zip(task, phi, strict=True)])
 
 
-def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA, kernel="rbf"):
+def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA, kernel="rbf", w=None):
     options, extra = {"sigma": SIGMA, "beta": BETA, "kernel": kernel} | SOLVERS[solver], {}
     if model in (M2SVM, M2PiSVM):
         options |= {"rho": RHO, "task_column": 0}
@@ -70,7 +71,7 @@ def fit_and_score(model, solver, x, y, task, x_star, gamma=GAMMA, kernel="rbf"):
     if model in (MPiSVM, M2PiSVM):
         options |= {"gamma": gamma, "sigma_star": SIGMA_STAR}
         extra = {"X_star": x_star[:ROWS]}
-    fitted = model(**options).fit(x[:ROWS], y[:ROWS], **extra)
+    fitted = model(**options).fit(x[:ROWS], y[:ROWS], sample_weight=w, **extra)
     assert fitted.converged_
     if solver == "cold clarabel":
         assert (fitted.solver_, fitted.n_iter_) == ("clarabel", 0)
@@ -90,6 +91,20 @@ def test_each_solvers_scores_and_objective_match_the_primal(model, classes, kern
         fitted, scores = fit_and_score(model, solver, x, y, task, x_star, kernel=kernel)
         assert fitted.objective_ == pytest.approx(optimum, rel=1e-6), solver
         np.testing.assert_allclose(scores, expected, atol=5e-4, err_msg=solver)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("model", [MSVM, M2SVM, MPiSVM, M2PiSVM])
+def test_each_solvers_weighted_fit_matches_the_weighted_primal(model, classes):
+    x, y, task, x_star = make(classes)
+    w = np.random.default_rng(1).lognormal(0.5, 1.5, ROWS) * (np.arange(ROWS) != 3)
+    privileged = x_star if model in (MPiSVM, M2PiSVM) else None
+    optimum, expected = primal(x, y, task, privileged, classes, model in (M2SVM, M2PiSVM), w=w)
+    expected = expected[:, 1] - expected[:, 0] if classes == 2 else expected
+    for solver in SOLVERS:
+        fitted, scores = fit_and_score(model, solver, x, y, task, x_star, w=w)
+        assert fitted.objective_ == pytest.approx(optimum, rel=1e-6), solver
+        np.testing.assert_allclose(scores, expected, atol=1e-3, err_msg=solver)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

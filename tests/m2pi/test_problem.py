@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from m2pi.kernels import RBF, mean_squared_distance
-from m2pi.problem import KernelParameters, Problem, Sample, gamma_unit, precision
+from m2pi.problem import KernelParameters, Problem, gamma_unit, precision
+from m2pi.sample import Sample
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SolverConfig, solve
@@ -52,7 +53,7 @@ def test_the_answer_is_feasible_and_closes_the_gap(rows, classes, seed, beta, ga
     q_star = Gram(RBF, sample.privileged, sample.tasks, shared=False, **options)
     q.set_parameters(KERNEL.sigma, KERNEL.rho)
     q_star.set_parameters(KERNEL.sigma_star, KERNEL.rho)
-    dual = Dual(sample.labels, classes, q, beta, q_star)
+    dual = Dual(sample.labels, classes, np.ones(len(sample.labels)), q, beta, q_star)
     dual.set_gamma(gamma)
     assert solve(dual, SolverConfig(solver, 1e-7, 100_000), np.empty(10**5)).failure == ""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from m2pi.problem import Sample
+from m2pi.sample import Sample
 from m2pi.solvers.contract import Solver, Step
 from m2pi.solvers.loop import CLARABEL, SMO, SOLVERS, SolverConfig
 from m2pi.training import KernelSetting, Trainer
