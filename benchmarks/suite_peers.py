@@ -35,8 +35,8 @@ def folds(y: pd.Series, groups: pd.Series | None) -> list[tuple[np.ndarray, np.n
         return list(kind(5, shuffle=True, random_state=0).split(y, y, groups))
 
 
-def svc(x: pd.DataFrame, y: pd.Series, new: pd.DataFrame, groups: pd.Series | None) -> np.ndarray:
-    """The best of the wide grid. The kernel is precomputed, which changes only the time."""
+def svc(x: pd.DataFrame, y: pd.Series, new: pd.DataFrame, groups: pd.Series | None) -> pd.DataFrame:
+    """The best of the wide grid, which marks one class in each row. The kernel is precomputed."""
 
     def distances(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
@@ -58,13 +58,14 @@ def svc(x: pd.DataFrame, y: pd.Series, new: pd.DataFrame, groups: pd.Series | No
                 mistakes[i, j] += (model.predict(held_out) != labels[test]).sum()
     i, j = np.unravel_index(mistakes.argmin(), mistakes.shape)
     kernel, held_out = (np.exp(-SIGMAS[j] * part) for part in distances(x, new))
-    return SVC(C=COSTS[i], kernel="precomputed").fit(kernel, labels).predict(held_out)
+    model = SVC(C=COSTS[i], kernel="precomputed").fit(kernel, labels)
+    return pd.get_dummies(model.predict(held_out))
 
 
 def lightgbm(
     x: pd.DataFrame, y: pd.Series, new: pd.DataFrame, groups: pd.Series | None
-) -> np.ndarray:
-    """The best of ten settings by log loss, each with its number of trees from early stopping."""
+) -> pd.DataFrame:
+    """Each class's probability, by the best of ten settings by log loss, each stopped early."""
     import lightgbm as lgb
 
     text = {name: pd.CategoricalDtype(x[name].dropna().unique()) for name in _text(x)}
@@ -84,8 +85,10 @@ def lightgbm(
         (losses,) = (curve for name, curve in curves.items() if name.endswith("-mean"))
         found.append((losses[-1], len(losses), setting))
     _, trees, setting = min(found, key=lambda one: one[0])
-    odds = lgb.train(setting, lgb.Dataset(x, labels), trees).predict(new)
-    return classes[(odds > 0.5).astype(int) if odds.ndim == 1 else odds.argmax(axis=1)]
+    chances = lgb.train(setting, lgb.Dataset(x, labels), trees).predict(new)
+    return pd.DataFrame(
+        np.c_[1 - chances, chances] if chances.ndim == 1 else chances, None, classes
+    )
 
 
 def _text(x: pd.DataFrame) -> list[str]:

@@ -32,7 +32,7 @@ class Sample:
     def take(self, rows: np.ndarray) -> Self:
         """Some of the rows."""
         arrays = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
-        return replace(self, **{name: part[rows] for name, part in arrays.items()})  # type: ignore[arg-type]
+        return replace(self, **{name: part[rows] for name, part in arrays.items()})
 
     def distinct(self) -> Self:
         """Copies of a row as one row with all their weight, keyed by what the rows hold.
@@ -60,6 +60,11 @@ def balanced(labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarra
     """Weights with the same sum, of which every class that occurs has the same share."""
     shares = class_shares(labels, weights)
     return (1.0 if weights is None else weights) / (np.count_nonzero(shares) * shares[labels])
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """How many rows of equal weight give as precise a mean (Kish)."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 @njit(nogil=True)

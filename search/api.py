@@ -27,8 +27,8 @@ def search(
 
     `data` is a DataFrame, a file or a built-in name, and `label`, `task`, `group` and `privileged`
     name its columns. Or it is an array of features, with labels `y` and privileged features
-    `X_star`; then `task` and `group` may be arrays too, and `test` is (X, y) or (X, y, task).
-    Bad input raises InputError, a ValueError.
+    `X_star`; then `task`, `group` and `weight` may be arrays too, and `test` is (X, y) or
+    (X, y, task). Bad input raises InputError, a ValueError.
     """
     if y is None:
         if not isinstance(data, str | Path | pd.DataFrame | Dataset) or X_star is not None:
@@ -38,7 +38,7 @@ def search(
         return run_search(data, test, Options.from_keywords(flags))
 
     vectors = {"label": y}
-    for role in ("task", "group"):
+    for role in ("task", "group", "weight"):
         if not isinstance(flags.get(role), str | None):
             vectors[role] = flags[role]
     frame = _table(data, vectors)

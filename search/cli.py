@@ -5,6 +5,7 @@ from typing import Any
 
 from search.cv.axes import AXES, flag
 from search.data.tables.roles import add_role_flags
+from search.metrics import COMMON_SHARE
 from search.models import MODELS
 from search.options import CHOICES, Options
 
@@ -59,7 +60,12 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
             )
 
     add = parser.add_argument_group("cross-validation").add_argument
-    add("--metric", choices=CHOICES["metric"], help="what picks the winner (default: error)")
+    add(
+        "--metric",
+        choices=CHOICES["metric"],
+        help="what picks the winner (default: error, or balanced if one class holds "
+        f"{COMMON_SHARE:.0%}% of the rows)",
+    )
     add("--folds", type=int, metavar="N", help="default: 5, or the number of groups if fewer")
     add("--seed", type=int, metavar="N", help="of the folds and the bootstrap (default: 0)")
     add(

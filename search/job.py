@@ -33,7 +33,7 @@ from tracking.store import Store, TrackingError, open_store
 def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> Plan:
     """Read and check everything, and say how it was understood. Bad input raises InputError."""
     plan = make_plan(load(data, test, options), options)
-    _say(options, *plan.dataset.summary, *plan.folds.notes)
+    _say(options, *plan.dataset.summary, *plan.folds.notes, *plan.why_metric)
     return plan
 
 
@@ -77,9 +77,9 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
 def conclude(plan: Plan, rounds: Rounds, search_id: str, command: str) -> Findings:
     """Once the rounds have ended: score what was tried, refit the winners, and judge them."""
     scored = [score(plan, tried, rounds.result) for tried in rounds.tried]
-    best = {one.grid.model: one.grid.settings[one.best] for one in scored}
-    fitted = {setting: refit(plan, setting) for setting in set(best.values())}
-    winners = {model: fitted[setting] for model, setting in best.items()}
+    best = {one.winner: one.calibration for one in scored}
+    fitted = {setting: refit(plan, setting, calibration) for setting, calibration in best.items()}
+    winners = {one.grid.model: fitted[one.winner] for one in scored}
     return evaluate(plan, scored, winners, search_id, command)
 
 
@@ -135,8 +135,11 @@ def _open_store(options: Options) -> Store:
 
 def _search_id(plan: Plan, journal: Journal) -> str:
     """The same on resuming, unless the same trials are to be judged or tested in another way."""
-    test = vars(plan.dataset.test).values() if plan.dataset.test else ()
-    return digest(journal.path.name, plan.options.models, plan.options.metric, *test)
+    parts: list[object] = [journal.path.name, plan.options.models, plan.judge.metric.name]
+    if (test := plan.dataset.test) is not None:
+        parts += [test.features, test.labels, test.tasks, test.privileged]
+        parts += [] if test.weights is None else [test.weights]
+    return digest(*parts)
 
 
 def _command(data: Table | Dataset, test: Table | None, options: Options) -> str:

@@ -10,11 +10,12 @@ from typing import Any, Self
 from search.cv.axes import AXES, FINITE, TASK_AXES, check_axes, flag
 from search.data.tables.roles import Roles
 from search.errors import InputError
+from search.metrics import METRICS
 from search.models import BY_PARTS, MODELS
 
 CHOICES = {
     "search": ("adaptive", "grid"),
-    "metric": ("error", "balanced"),
+    "metric": tuple(METRICS),
     "split": ("auto", "random", "runs"),
     "solver": ("auto", "clarabel", "smo"),
 }
@@ -29,7 +30,7 @@ class Options:
     roles: Roles = field(default_factory=Roles)
     axes: Mapping[str, Any] = field(default_factory=dict)  # those that were given, by keyword
     search: str | None = None  # adaptive, unless σ is given
-    metric: str = "error"
+    metric: str | None = None  # the error, unless one class holds most rows
     folds: int | None = None  # 5, or the number of groups if that is fewer
     seed: int = 0
     split: str = "auto"
@@ -72,6 +73,11 @@ class Options:
     def adaptive(self) -> bool:
         """Whether the search chooses its settings as it goes, instead of fitting a whole grid."""
         return self.search == "adaptive" if self.search else "sigma" not in self.axes
+
+    @property
+    def strategy(self) -> str:
+        """The value of `--search`, with its default resolved."""
+        return "adaptive" if self.adaptive else "grid"
 
     def with_model(self, parts: frozenset[str]) -> Self:
         """These options, with the model that has just those `parts` if none was asked for."""

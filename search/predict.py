@@ -30,6 +30,9 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "file", metavar="FILE", type=Path, help="CSV, TSV, Parquet or Excel, with named columns"
     )
+    parser.add_argument(
+        "--probabilities", action="store_true", help="add a probability_LABEL for each class"
+    )
     parser.add_argument("--scores", action="store_true", help="add a score_LABEL for each class")
     parser.add_argument(
         "--tracking-uri",
@@ -55,11 +58,15 @@ def run(args: argparse.Namespace) -> None:
         delimiter=args.delimiter, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet
     )
     try:
+        from m2pi.model.predictor import NO_PROBABILITIES
         from search.data.tables.predictions import write_predictions
 
         model = _open_model(args.model, resolve_uri(args.tracking_uri))
+        if args.probabilities and model.calibration is None:
+            raise InputError(f"--probabilities: {NO_PROBABILITIES}")
+        kinds = ["probability"] * args.probabilities + ["score"] * args.scores
         with TemporaryFile() as spool:  # so that a bad row leaves no half of an answer
-            for warning in write_predictions(model, args.file, roles, args.scores, spool):
+            for warning in write_predictions(model, args.file, roles, kinds, spool):
                 print(f"warning: {args.file}: {warning}", file=sys.stderr)
             spool.seek(0)
             shutil.copyfileobj(spool, sys.stdout.buffer)

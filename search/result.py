@@ -1,15 +1,19 @@
 """What a finished search returns, and its JSON."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from m2pi.model.predictor import Model
+from search.report.files import out_of_fold
 from search.report.text import describe_result
+from search.select.figures import Figures
 from search.select.findings import Findings, ModelResult
 from tracking.store import Store
+
+if TYPE_CHECKING:
+    from m2pi.tuned import TunedSVM
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,9 +28,16 @@ class Result:
     store: Store
 
     @property
-    def winners(self) -> dict[str, Model]:
-        """Each model's winner, refitted on all training rows, with its preprocessing."""
-        return {result.name: result.model for result in self.findings.models}
+    def winners(self) -> dict[str, "TunedSVM"]:
+        """Each model's winner, refitted on all training rows, as a scikit-learn classifier."""
+        from m2pi.tuned import TunedSVM  # the command has no need of scikit-learn
+
+        return {result.name: TunedSVM(result.model) for result in self.findings.models}
+
+    @property
+    def out_of_fold(self) -> dict[str, pd.DataFrame]:
+        """Each winner's prediction and probabilities for every training row, from its own fold."""
+        return {one.name: out_of_fold(self.findings, one) for one in self.findings.models}
 
     @property
     def settings(self) -> pd.DataFrame:
@@ -43,7 +54,7 @@ class Result:
         return {
             "models": {result.name: self._summarise(result) for result in findings.models},
             "search": findings.search,
-            "metric": findings.metric,
+            "metric": findings.metric.name,
             "split": findings.split,
             "guess_error": findings.guess_error,
             "differences": [
@@ -69,15 +80,17 @@ class Result:
                 best[one.column] = value
             else:
                 best.setdefault(one.axis.task_keyword, {})[one.task] = value
+        assert result.model.calibration is not None
+        names = [item.name for item in fields(Figures)]
         return {
             "best": best,
+            "rule": result.model.calibration.rule,
             "cv_error": float(winner["cv_error"]),
             "balanced_error": float(winner["balanced_error"]),
             "expected_error": result.expected.value,
             "interval": [result.expected.low, result.expected.high],
-            "test_error": result.test_error,
-            "test_balanced_error": result.test_balanced_error,
-            "task_errors": result.task_errors,
+            **{name: getattr(result.cv, name) for name in names if not name.endswith("error")},
+            **{f"test_{name}": result.test and getattr(result.test, name) for name in names},
             "solver": result.solver,
             "settings": len(result.settings),
             "failed_settings": int((result.settings["failure"] != "").sum()),

@@ -12,26 +12,39 @@ from m2pi.model.cells import TableError
 from m2pi.model.files import read_model
 from m2pi.model.predictor import Model
 
+PROBABILITIES = "probabilities"  # the one parameter of a request
+
 
 @dataclass(frozen=True)
 class ServedModel:
-    """Checks its own input: an MLflow signature would refuse whole numbers in decimal columns."""
+    """Checks its own input: MLflow's check would refuse whole numbers in decimal columns."""
 
     model: Model
 
-    def predict(self, data: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        """The label of each row of a DataFrame, array, list of records or dict of columns."""
+    def predict(self, data: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
+        """The label of each row of a DataFrame, array, list of records or dict of columns.
+
+        With the parameter `probabilities`, the table that `search.predict --probabilities` writes.
+        """
         if isinstance(data, dict):
             data = pd.DataFrame({name: _cells(column) for name, column in data.items()})
         elif isinstance(data, list) and data and isinstance(data[0], dict):
             data = pd.DataFrame(data)
         try:
-            return self.model.predict(data)
+            scores = self.model.scores(self.model.read(data))
         except TableError as error:  # the server passes on the message of this type alone
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        labels = self.model.labels[scores.argmax(axis=1)]
+        if not (params or {}).get(PROBABILITIES):
+            return labels
+        names = [f"probability_{label}" for label in self.model.classes]
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        table = pd.DataFrame(self.model.probabilities(scores), index, names)
+        table.insert(0, "prediction", labels)
+        return table
 
     def get_raw_model(self) -> Model:
-        """The model itself, which also has `decision_function` and `classes`."""
+        """The model itself, which also has `predict_proba`, `decision_function` and `classes`."""
         return self.model
 
 

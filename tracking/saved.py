@@ -1,5 +1,6 @@
 """Logging a model to MLflow, and loading it back."""
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,27 +8,36 @@ from urllib.parse import urlparse
 
 import mlflow.pyfunc
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Metric, Run
+from mlflow.models import ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
 
+from m2pi.model.calibration import RULES
+from m2pi.model.example import example
 from m2pi.model.files import ModelError, read_saved, write_model
 from m2pi.model.predictor import Model
 from tracking.bundle import ENTRY, write_bundle
 from tracking.database import sqlite_file
 from tracking.folder import local_path
+from tracking.pyfunc import PROBABILITIES
 from tracking.quiet import quietly
 from tracking.store import reading
 
-NAME = "model"
+IN_RUN = "model"  # MLflow finds runs:/RUN_ID/model by that name alone, so the run has a copy
 IN_STORE = ("models:/", "runs:/")
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
 
 
 def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
-    """Log the model of an existing run, and return its URI. A second call replaces its files."""
+    """Log the model of an existing run, and return its URI. A second call replaces its files.
+
+    It takes its name, parameters and metrics from the run.
+    """
     client = MlflowClient(tracking_uri)
     run = client.get_run(run_id)
+    name = re.sub(r"""[/:.%"']""", "_", run.info.run_name)  # MLflow refuses these
     logged = _model_of(client, run) or client.create_logged_model(
-        run.info.experiment_id, NAME, run_id, params=run.data.params
+        run.info.experiment_id, name, run_id, params=run.data.params
     )
     with TemporaryDirectory() as scratch:
         data, folder = Path(scratch, "model"), Path(scratch, "saved")
@@ -39,6 +49,12 @@ def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
             data_path=str(data),
             code_paths=[str(package)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
+            # Without inputs, which the model checks itself.
+            signature=ModelSignature(
+                params=ParamSchema([ParamSpec(PROBABILITIES, "boolean", False)])
+            ),
+            input_example=example(model),
+            metadata=model.calibration and {"predicts": RULES[model.calibration.rule]},
             mlflow_model=mlflow.models.Model(
                 artifact_path=logged.artifact_location,
                 run_id=run_id,
@@ -47,15 +63,22 @@ def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
             ),
         )
         client.log_model_artifacts(logged.model_id, str(folder))
+        client.log_artifacts(run_id, str(folder), IN_RUN)
     if not (run.outputs and run.outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    metrics = [
+        Metric(key, value, run.info.start_time, 0, model_id=logged.model_id)
+        for key, value in run.data.metrics.items()
+    ]
+    client.log_batch(run_id, metrics, synchronous=True)
     client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
     return logged.model_uri
 
 
 def _model_of(client: MlflowClient, run: Run) -> LoggedModel | None:
-    query = f"source_run_id = '{run.info.run_id}' AND name = '{NAME}'"
-    return next(iter(client.search_logged_models([run.info.experiment_id], query)), None)
+    query = f"source_run_id = '{run.info.run_id}'"
+    found = client.search_logged_models([run.info.experiment_id], query)
+    return min(found, key=lambda logged: logged.creation_timestamp, default=None)
 
 
 def load_model(uri: str, tracking_uri: str) -> Model:

@@ -8,11 +8,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from m2pi.classifier import Classifier
+from m2pi.model.calibration import RULES, Calibration
 from m2pi.model.columns import Column
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class ModelError(ValueError):
@@ -28,8 +29,11 @@ def write_model(model: Model, folder: Path) -> None:
         "task_column": model.task_column,
         "tasks": model.tasks,
         "classes": model.classes,
+        "predicts": RULES[model.calibration.rule if model.calibration else "score"],
+        "calibration": model.calibration and asdict(model.calibration),
     }
-    (folder / "model.json").write_text(json.dumps(description, indent=1), encoding="ascii")
+    text = json.dumps(description, indent=1, default=np.ndarray.tolist)
+    (folder / "model.json").write_text(text, encoding="ascii")
     np.savez(folder / "preprocessor.npz", allow_pickle=False, **asdict(model.preprocessor))
     np.savez(folder / "classifier.npz", allow_pickle=False, **model.classifier.to_arrays())
 
@@ -50,6 +54,7 @@ def read_model(folder: Path) -> Model:
             column["has_empty"] = True
     if version < 3:  # no column was ranked
         preprocessor["knots"] = np.empty((0, 2, 0))
+    calibration = description["calibration"] if version > 3 else None
     return Model(
         columns=tuple(_column(**column) for column in description["columns"]),
         task_column=description["task_column"],
@@ -57,6 +62,7 @@ def read_model(folder: Path) -> Model:
         classes=tuple(description["classes"]),
         preprocessor=Preprocessor(**preprocessor),
         classifier=Classifier.from_arrays(_read_arrays(folder / "classifier.npz")),
+        calibration=calibration and _calibration(**calibration),
     )
 
 
@@ -74,6 +80,10 @@ def read_saved(folder: Path) -> Model:
 
 def _column(name: str, categories: list[str] | None, **written: bool) -> Column:
     return Column(name, None if categories is None else tuple(categories), **written)
+
+
+def _calibration(slope: float, intercepts: list, frequencies: list, rule: str) -> Calibration:
+    return Calibration(slope, np.array(intercepts), np.array(frequencies), rule)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

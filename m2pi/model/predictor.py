@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 
 from m2pi.classifier import Classifier
+from m2pi.model.calibration import Calibration
 from m2pi.model.cells import TableError, listing
 from m2pi.model.columns import Column, Encoded, encode
 from m2pi.preprocessing import Preprocessor
 
 BATCH_FEATURES = 2_000_000  # rows times features that are expanded at once
 WILD_COLUMNS = 5  # that get a warning each
+NO_PROBABILITIES = (
+    "this model has no probabilities, since it was saved in an earlier format. Run its search "
+    "again for a model that has them."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Model:
     classes: tuple[str | int | float | bool, ...]
     preprocessor: Preprocessor
     classifier: Classifier
+    calibration: Calibration | None = None
 
     @property
     def inputs(self) -> tuple[Column, ...]:
@@ -47,16 +53,27 @@ class Model:
             return self.columns
         return (*self.columns, Column(self.task_column, self.tasks))
 
+    @property
+    def labels(self) -> np.ndarray:
+        """`classes` as an array."""
+        mixed = len({type(label) for label in self.classes}) > 1
+        return np.array(self.classes, dtype=object if mixed else None)
+
     def predict(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
         """The label of each row."""
-        mixed = len({type(label) for label in self.classes}) > 1
-        labels = np.array(self.classes, dtype=object if mixed else None)
-        return labels[self.scores(self._read(frame)).argmax(axis=1)]
+        return self.labels[self.scores(self.read(frame)).argmax(axis=1)]
+
+    def predict_proba(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """A probability for each of `classes`."""
+        return self.probabilities(self.scores(self.read(frame)))
 
     def decision_function(self, frame: pd.DataFrame | np.ndarray) -> np.ndarray:
         """A score for each of `classes`; with two, as in scikit-learn, the second's lead."""
-        scores = self.scores(self._read(frame))
+        scores = self.scores(self.read(frame))
         return scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores
+
+    def __repr__(self) -> str:
+        return f"<Model of {len(self.inputs)} columns and {len(self.classes)} classes>"
 
     def encode(
         self, frame: pd.DataFrame, decimal: str | None = None, verbatim: bool = False
@@ -69,7 +86,7 @@ class Model:
         return encoded
 
     def scores(self, encoded: Encoded) -> np.ndarray:
-        """The class scores F, as (rows, classes)."""
+        """F with the calibration's shifts, as (rows, classes). The highest is the prediction."""
         values = encoded.values
         tasks = np.zeros(len(values), dtype=np.int64)
         if self.task_column is not None:
@@ -80,7 +97,13 @@ class Model:
             rows = slice(start, start + step)
             features = self.preprocessor.transform(values[rows, : len(self.columns)])
             scores[rows] = self.classifier.scores(features, tasks[rows])
-        return scores
+        return scores if self.calibration is None else scores + self.calibration.shifts
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """From `scores`."""
+        if self.calibration is None:
+            raise ValueError(NO_PROBABILITIES)
+        return np.exp(self.calibration.log_probabilities(scores))
 
     def describe_unseen(self, unseen: Mapping[str, Iterable[str]]) -> list[str]:
         """For each column, a warning about the names that training did not see."""
@@ -116,7 +139,8 @@ class Model:
             messages.append(f"{len(wild) - WILD_COLUMNS:,} more columns have such values")
         return messages
 
-    def _read(self, frame: pd.DataFrame | np.ndarray) -> Encoded:
+    def read(self, frame: pd.DataFrame | np.ndarray) -> Encoded:
+        """`encode`, with a warning of each unseen name and wild cell."""
         if not isinstance(frame, pd.DataFrame):
             names = [column.name for column in self.inputs]
             if np.shape(frame)[1:] != (len(names),):

@@ -11,6 +11,7 @@ from search.cv.grid import Point, Range, Space, cross
 from search.cv.race import LEAST_GAIN, Heats, Race
 from search.cv.rounds import Results, Strategy, Tried
 from search.cv.trial import Setting, Trial
+from search.metrics import Metric
 
 MOST_SIGMA_PER_BETA = 100  # at the opening: a narrow kernel fits its rows without a small penalty
 FALSE_OWN_RHO = 0.05  # the chance that some task is tried with a ρ of its own for no reason
@@ -37,12 +38,16 @@ def adaptive(spaces: Sequence[Space], heats: Heats, final_solver: str) -> Strate
     return strategy
 
 
-def opening(space: Space) -> list[Point]:
-    """Each representation with each σ and β, at the middle ρ, and the simplest γ and transfer."""
+def opening(space: Space, metric: Metric) -> list[Point]:
+    """Each representation with each σ and β, at the middle ρ, and the simplest γ and transfer.
+
+    The classes are weighted as the metric weighs them.
+    """
     values = {}
     for one, own in space.ranges.items():
         start = len(own.values) // 2 if one.axis.needs == "tasks" else 0
         values[one.column] = own.values[start : start + 1] if one.axis.needs else own.values
+    values["class_weight"] = (values["class_weight"][-1 if metric.by_class else 0],)
     free = not {"sigma", "beta"} & space.given.keys()
     points = cross({}, values)
     return [p for p in points if not free or p["sigma"] <= MOST_SIGMA_PER_BETA * p["beta"]]
@@ -58,15 +63,16 @@ def _search(race: Race, final_solver: str) -> Steps:
     later = [one.column for one in race.space.ranges if one.axis.needs and one.column != "transfer"]
     shape = {name: ranges[name] for name in ("sigma", "beta")}
 
-    yield from race.run(opening(race.space))
+    yield from race.run(opening(race.space, race.heats.judge.metric))
     if race.leader is None:
         return
     yield from _climb(race, shape)
-    if "transfer" in ranges:
-        best = _best(race)
-        near = {name: _near(own, best[name]) for name, own in shape.items()}
-        yield from race.run(cross(best, near | {"transfer": ranges["transfer"].values}))
-        yield from _climb(race, shape)
+    for other, along in ("class_weight", ["beta"]), ("transfer", ["sigma", "beta"]):
+        if other in ranges and len(ranges[other].values) > 1:
+            best = _best(race)
+            near = {name: _near(ranges[name], best[name]) for name in along}
+            yield from race.run(cross(best, near | {other: ranges[other].values}))
+            yield from _climb(race, shape)
     if later:
         best = _best(race)
         path = {"beta": _near(ranges["beta"], best["beta"])}
@@ -111,13 +117,13 @@ def _refine_tasks(race: Race, ranges: dict[str, Range]) -> Steps:
 
 def _harmed_tasks(race: Race, pooled: Setting, apart: Setting) -> list[str]:
     """Those whose rows clearly do worse when `pooled`, the clearest first."""
-    if not (race.reach(pooled) and race.reach(apart)):
+    if not (race.finished(pooled) and race.finished(apart)):
         return []
     rows, names = race.heats.order, race.space.tasks
     harm = race.losses(pooled) - race.losses(apart)
     tasks = race.space.whole.training_data.tasks[rows]
     chances = sorted(
-        (race.heats.judge(rows[tasks == task]).chance(harm[tasks == task]), names[task])
+        (race.heats.judge.among(rows[tasks == task]).chance(harm[tasks == task]), names[task])
         for task in np.unique(tasks)
     )
     return [name for chance, name in chances if chance < FALSE_OWN_RHO / len(names)]

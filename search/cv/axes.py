@@ -62,8 +62,8 @@ class Axis:
     opening: tuple[Any, ...] = ()  # the adaptive search's, where they are others
     ladder: tuple[float, ...] = ()  # the values to which it may move from those
     needs: str | None = None  # the part that a model must have: "tasks" or "privileged"
+    if_uneven: bool = False  # with even classes, the adaptive search keeps to `defaults`
     optional: bool = False  # in the paper's grid only if asked for, even by the bare flag
-    over_spread: bool = False  # the values here are divided by the rows' mean distance
     per_task: bool = False  # one task may have an axis of its own, by the keyword NAME_task
     unit_of: str | None = None  # the axis that this one gives in another unit
     chart_scale: str | None = None  # a key of CHART_SCALES
@@ -90,7 +90,6 @@ _DECLARED = (
         defaults=(0.25, 0.5, 1.0, 2.0, 4.0),
         opening=(0.3, 3.0),
         ladder=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0),
-        over_spread=True,
         chart_scale="log10",
     ),
     Axis(
@@ -180,6 +179,17 @@ _DECLARED = (
         tie_rank=6,
         defaults=("off",),
         opening=("off", "on"),
+    ),
+    Axis(
+        "class_weight",
+        "class weight",
+        "none, or balanced to give every class the same weight in a fit",
+        _names("none", "balanced"),
+        simplest_first=("none", "balanced").index,
+        tie_rank=9,
+        defaults=("none",),
+        opening=("none", "balanced"),
+        if_uneven=True,
     ),
 )
 AXES = {axis.name: axis for axis in _DECLARED}

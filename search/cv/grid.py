@@ -19,7 +19,7 @@ from search.options import Options
 
 MAX_SETTINGS = 50_000
 
-# A value for each column. Unless σ was given, it is relative to the rows' mean distance.
+# A value for each column. Unless given, σ follows the rows' distances and β their weights.
 Point = Mapping[str, Any]
 
 
@@ -45,12 +45,14 @@ class Grid:
 
 
 class Space:
-    """One model's axes, scaled to `whole`, which is all training rows. No label is used."""
+    """One model's axes, scaled to `whole`, which is all training rows. No label sets a scale."""
 
-    def __init__(self, model: str, options: Options, whole: Preparer, tasks: Sequence[str]) -> None:
+    def __init__(
+        self, model: str, options: Options, whole: Preparer, tasks: Sequence[str], uneven: bool
+    ) -> None:
         self.model, self.whole, self.tasks = model, whole, tasks
         self.parts, self.given = MODELS[model].parts, options.axes
-        self.ranges = _ranges(self.parts, options, tasks)
+        self.ranges = _ranges(self.parts, options, tasks, uneven)
         self._trainers: dict[str, Trainer] = {}
         self._units: dict[tuple[str, KernelSetting], float] = {}
         sizes = {one.column: len(own.values) for one, own in self.ranges.items()}
@@ -100,11 +102,15 @@ class Space:
         return self._trainers[scale]
 
     def _resolve(self, point: Point) -> dict[str, Any]:
-        """The point with σ in the paper's units, and γ in both of its own."""
+        """The point with σ and β in the paper's units, and γ in both of its own."""
         values = dict(point)
         if "sigma" not in self.given:
             spread = self.trainer(point["scale"]).spread(point["kernel"])
             values["sigma"] = _rounded(point["sigma"] / spread)
+        if "beta" not in self.given:
+            values["beta"] = _rounded(
+                point["beta"] * self.trainer(point["scale"]).sample.mean_weight
+            )
         if "gamma" in point:
             values["gamma_units"] = _rounded(point["gamma"] / self._unit(values))
         elif "gamma_units" in point:
@@ -134,7 +140,7 @@ def cross(point: Point, values: Mapping[str, Iterable[Any]]) -> list[Point]:
 
 
 def _ranges(
-    parts: frozenset[str], options: Options, tasks: Sequence[str]
+    parts: frozenset[str], options: Options, tasks: Sequence[str], uneven: bool
 ) -> dict[Parameter, Range]:
     given, ranges = options.axes, {}
     papers = not options.adaptive or "sigma" in given  # a given σ means the paper's distances
@@ -144,7 +150,8 @@ def _ranges(
             continue
         own = given.get(axis.task_keyword, {})
         if not own or len(own) < len(tasks):
-            values = given.get(axis.name) or (not papers and axis.opening) or axis.defaults
+            opens = not papers and (uneven or not axis.if_uneven)
+            values = given.get(axis.name) or (opens and axis.opening) or axis.defaults
             fixed = axis.name in given or not options.adaptive
             ranges[Parameter(axis)] = _range(axis, values, fixed)
         ranges |= {Parameter(axis, task): _range(axis, own[task], True) for task in sorted(own)}

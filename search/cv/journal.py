@@ -15,7 +15,7 @@ from pathlib import Path
 from search.errors import InputError, SearchError
 
 FOLDER = Path("m2pi-state")
-FORMAT = 2  # format 1 kept results by their position in the plan, without solvers or margins
+FORMAT = 2  # format 1 kept results by their position in the plan, without solvers or scores
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,12 @@ def estimate_memory(
     spaces: Sequence[Space],
     grids: Sequence[Grid],
     solver_config: SolverConfig,
+    scored: bool,
 ) -> Memory:
-    """What one trial and the driver need. Raises InputError if this machine cannot hold both."""
+    """What one trial and the driver need. Raises InputError if this machine cannot hold both.
+
+    If the settings are `scored`, the driver holds their scores and losses beside their predictions.
+    """
     rows, settings = len(sample.labels), {setting for grid in grids for setting in grid.settings}
     widens = any(not own.fixed for space in spaces for own in space.ranges.values())
     least_beta, itemsize = min(setting.beta for setting in settings), 8 if widens else 4
@@ -71,8 +75,8 @@ def estimate_memory(
     trial += kernel_bytes(fold_rows, rows - fold_rows, privileged, itemsize) + room * itemsize
     if solver_config.solver == "clarabel":
         trial += CLARABEL_BYTES * min(CLARABEL_ROOM, (2 * fold_rows) ** 2)
-    predictions = 4 * rows * sum(len(grid.settings) for grid in grids)
-    predictions += 20 * rows * LATER_SETTINGS * len(grids) * widens  # with margins and losses
+    tried = sum(len(grid.settings) + LATER_SETTINGS * widens for grid in grids)
+    predictions = rows * tried * (20 + 4 * sample.classes if scored else 4)
     memory = Memory(trial, DRIVER + FEATURE_COPIES * data + predictions)
     _check(
         memory.driver + memory.trial,

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from m2pi.sample import class_shares
 from m2pi.solvers.loop import SolverConfig, choose_solver, pass_limit
 from search.cv.adaptive import adaptive, final_size, opening
 from search.cv.folds import Folds, make_folds
 from search.cv.grid import Grid, Space
+from search.cv.judge import Judge
 from search.cv.memory import Memory, check_features_fit, estimate_memory
 from search.cv.prepare import Preparer, TrainingData
 from search.cv.race import Heats
@@ -17,6 +19,7 @@ from search.cv.rounds import Strategy, whole_grid
 from search.cv.trial import Trial, make_trials
 from search.data.dataset import Dataset, is_text
 from search.errors import InputError
+from search.metrics import BALANCED, COMMON_SHARE, ERROR, METRICS
 from search.models import having
 from search.options import Options
 
@@ -31,6 +34,7 @@ class Plan:
     dataset: Dataset
     options: Options
     folds: Folds
+    judge: Judge  # of all training rows
     training_data: TrainingData
     whole: Preparer  # of all training rows, for the refit
     grids: tuple[Grid, ...]
@@ -42,6 +46,17 @@ class Plan:
     fingerprint: str  # of the training rows
 
     @property
+    def why_metric(self) -> tuple[str, ...]:
+        """A sentence, if the metric is neither the user's choice nor the usual one."""
+        if self.options.metric or self.judge.metric is ERROR:
+            return ()
+        return (
+            f"One class holds {self.judge.frequencies.max():.1%} of the rows, so a model could "
+            "miss all others and still have a low error. The metric is therefore the balanced "
+            "error, in which every class counts the same; --metric error overrides that.",
+        )
+
+    @property
     def fits(self) -> int:
         """The number of problems that `trials` solve."""
         return sum(len(trial.betas) * len(trial.gammas) for trial in self.trials)
@@ -49,11 +64,11 @@ class Plan:
     def identity(self) -> dict[str, str]:
         """Digests of all that the trials' results depend on, by the name that a user knows."""
         training_data, solver, options = self.training_data, self.solver_config, self.options
-        later = [options.models, options.metric, sorted(options.axes.items())] * options.adaptive
+        later = [options.models, self.judge.metric.name, sorted(options.axes.items())]
         return {
             "data": self.fingerprint,
             "folds": digest(self.folds.of_row),
-            "grid": digest([trial.key for trial in self.trials], *later),
+            "grid": digest([trial.key for trial in self.trials], *later * options.adaptive),
             "preprocessing": digest(training_data.pca, training_data.shuffle_seed),
             "solver": digest(
                 solver.solver, solver.tol, solver.max_passes, solver.seconds, self.final_solver
@@ -78,32 +93,38 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         bounded=not dataset.paper_protocol,
         shuffle_seed=options.seed if options.shuffle_privileged else None,
         fold_of_row=folds.of_row,
+        weights=rows.weights,
     )
+    judge = _judge(dataset, options, folds)
     whole = Preparer(training_data, slice(None))
     sample = whole.scaled(options.axes.get("scale", ["standard"])[0]).sample
     if privileged and sample.privileged is None:
         raise InputError(f"{dataset.name}: every --privileged column is constant or empty")
 
-    spaces = [Space(name, options, whole, dataset.tasks) for name in options.models]
-    first = opening if options.adaptive else Space.everything
-    grids = tuple(space.grid(first(space)) for space in spaces)
+    spaces = [Space(name, options, whole, dataset.tasks, judge.uneven) for name in options.models]
+    grids = tuple(
+        space.grid(opening(space, judge.metric) if options.adaptive else space.everything())
+        for space in spaces
+    )
     settings = dict.fromkeys(setting for grid in grids for setting in grid.settings)
     fold_rows = len(rows.labels) - int(np.bincount(folds.of_row).min())
     final_settings = sum(map(final_size, spaces)) if options.adaptive else len(settings)
     final = _final_solver(options, fold_rows, sample.classes, final_settings * folds.count)
 
     if options.adaptive:
-        heats = Heats(folds, rows.labels, options.metric == "balanced")
+        heats = Heats(folds, judge)
         solver = replace(final, solver="smo") if options.solver == "auto" else final
         trials = make_trials(settings, range(heats.counts[0]))
         strategy = adaptive(spaces, heats, "" if solver == final else final.solver)
     else:
         solver, trials = final, make_trials(settings, range(folds.count))
         strategy = whole_grid(trials, grids)
+    scored = options.adaptive or any(map(judge.calibrates, settings))
     return Plan(
         dataset,
         options,
         folds,
+        judge,
         training_data,
         whole,
         grids,
@@ -111,9 +132,20 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         strategy,
         solver,
         final.solver,
-        estimate_memory(sample, fold_rows, spaces, grids, final),
+        estimate_memory(sample, fold_rows, spaces, grids, final, scored),
         _fingerprint(dataset),
     )
+
+
+def _judge(dataset: Dataset, options: Options, folds: Folds) -> Judge:
+    rows = dataset.train
+    labels = np.unique(rows.labels, return_inverse=True)[1]
+    weights = np.ones(len(labels)) if rows.weights is None else rows.weights / rows.weights.mean()
+    frequencies = class_shares(labels, rows.weights)
+    default = BALANCED if frequencies.max() >= COMMON_SHARE else ERROR
+    metric = METRICS[options.metric] if options.metric else default
+    units = np.arange(len(labels)) if folds.groups is None else folds.groups
+    return Judge(metric, options.adaptive, frequencies, labels, weights, units)
 
 
 def _final_solver(options: Options, rows: int, classes: int, fits: int) -> SolverConfig:
@@ -143,4 +175,5 @@ def _fingerprint(dataset: Dataset) -> str:
     columns = [f"Column(name={c.name!r}, categories={c.categories!r})" for c in dataset.columns]
     listed = f"({', '.join(columns)}{',' * (len(columns) == 1)})".encode()
     arrays = rows.features, rows.labels, rows.tasks, rows.privileged
-    return digest(*arrays, dataset.classes, listed, dataset.tasks)
+    weights = () if rows.weights is None else (rows.weights,)
+    return digest(*arrays, dataset.classes, listed, dataset.tasks, *weights)

@@ -7,16 +7,22 @@ import numpy as np
 from m2pi.kernels import KERNELS
 from m2pi.preprocessing import Preprocessor, principal_components
 from m2pi.relevance import relevances
-from m2pi.sample import Sample
+from m2pi.sample import Sample, balanced
 from m2pi.training import KernelSetting
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """How columns become features. A new field needs a default that leaves them as they are."""
+    """Of the columns and the classes. A new field needs a default that leaves them as they are."""
 
     scale: str = "standard"
     relevance: str = "off"
+    class_weight: str = "none"
+
+    @property
+    def weighted(self) -> bool:
+        """Whether every class has the same weight in a fit."""
+        return self.class_weight == "balanced"
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class TrainingData:
     bounded: bool  # wild values count as the end of the training range
     shuffle_seed: int | None  # set for the control that shuffles the privileged rows
     fold_of_row: np.ndarray
+    weights: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,24 @@ class Preparer:
         self._relevances: dict[tuple[str, bool], np.ndarray] = {}
 
     def scaled(self, scale: str) -> Prepared:
-        """The rows with no weights, and so with no use made of their labels."""
+        """The rows with no relevances or class weights, and so with no use made of their labels."""
         if scale not in self._scaled:
             self._scaled[scale] = _prepare(self.training_data, self.rows, scale)
         return self._scaled[scale]
 
     def prepare(self, scaling: Scaling, kernel: KernelSetting) -> Prepared:
-        """Weights keep the kernel's mean distance, so that σ keeps its units."""
+        """The rows as a setting's fit sees them."""
+        prepared = self.scaled(scaling.scale)
+        if scaling.relevance == "on":
+            prepared = self._with_relevance(scaling, kernel)
+        if not scaling.weighted:
+            return prepared
+        weights = balanced(prepared.sample.labels, prepared.sample.weights)
+        return replace(prepared, sample=replace(prepared.sample, weights=weights))
+
+    def _with_relevance(self, scaling: Scaling, kernel: KernelSetting) -> Prepared:
+        """The columns' weights keep the kernel's mean distance, so that σ keeps its units."""
         plain = self.scaled(scaling.scale)
-        if scaling.relevance == "off":
-            return plain
         sample, preprocessor, pooled = plain.sample, plain.preprocessor, kernel.rho is None
         if (key := (scaling.scale, pooled)) not in self._relevances:
             tasks = (sample.as_one_task() if pooled else sample).tasks
@@ -101,9 +116,9 @@ def _prepare(training_data: TrainingData, rows: np.ndarray | slice, scale: str) 
         for task in np.unique(tasks):
             known = np.flatnonzero((tasks == task) & ~np.isnan(privileged[:, 0]))
             privileged[known] = privileged[random.permutation(known)]
-    return Prepared(
-        Sample(features, labels, len(classes), tasks, privileged), classes, preprocessor
-    )
+    weights = None if training_data.weights is None else training_data.weights[rows]
+    sample = Sample(features, labels, len(classes), tasks, privileged, weights)
+    return Prepared(sample, classes, preprocessor)
 
 
 def _privileged(values: np.ndarray, training_data: TrainingData, scale: str) -> np.ndarray | None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from search.cv.brier import Judge
 from search.cv.folds import Folds
 from search.cv.grid import Point, Space
+from search.cv.judge import Judge
 from search.cv.rounds import Results
 from search.cv.trial import Setting, Trial, make_trials
 
@@ -20,10 +20,10 @@ FUTILE = 0.1  # and the p-value at which a setting will not gain that much
 
 @dataclass
 class Entrant:
-    """A setting, with its held-out margins on each fold that it has run."""
+    """A setting, with its held-out scores on each fold that it has run."""
 
     point: Point
-    margins: dict[int, np.ndarray] = field(default_factory=dict)
+    scores: dict[int, np.ndarray] = field(default_factory=dict)  # (classes, rows)
     failed: bool = False
     losses: dict[int, np.ndarray] = field(default_factory=dict)  # by the number of folds judged
 
@@ -31,17 +31,12 @@ class Entrant:
 class Heats:
     """The numbers of folds after which a race is judged, the last being all of them."""
 
-    def __init__(self, folds: Folds, labels: np.ndarray, balanced: bool) -> None:
-        self.folds, self.labels, self.balanced = folds, labels, balanced
-        self.order = np.argsort(folds.of_row, kind="stable")  # of the rows in margins and losses
+    def __init__(self, folds: Folds, judge: Judge) -> None:
+        self.folds, self.judge = folds, judge
+        self.order = np.argsort(folds.of_row, kind="stable")  # of the rows in scores and losses
         self.rows = np.append(0, np.cumsum(np.bincount(folds.of_row)))
         first = int(np.searchsorted(self.rows, LEAST_ROWS))
         self.counts = [*(count for count in (first, 2 * first) if count < folds.count), folds.count]
-
-    def judge(self, rows: np.ndarray) -> Judge:
-        """Of these rows alone."""
-        units = rows if self.folds.groups is None else self.folds.groups[rows]
-        return Judge.of(self.labels[rows], units, self.balanced)
 
     def rows_of(self, count: int) -> np.ndarray:
         """The rows of the first `count` folds."""
@@ -56,7 +51,7 @@ class Race:
         self.entrants: dict[Setting, Entrant] = {}
         self.trials: list[Trial] = []
         self.leader: Setting | None = None  # the best of those that have run every fold
-        self._judges = {count: heats.judge(heats.rows_of(count)) for count in heats.counts}
+        self._judges = {count: heats.judge.among(heats.rows_of(count)) for count in heats.counts}
 
     def run(self, points: Iterable[Point]) -> Iterator[Sequence[Trial]]:
         """Race those of the points that are new."""
@@ -80,18 +75,18 @@ class Race:
         """Of the rows of the first `count` folds, or of all."""
         entrant, count = self.entrants[setting], count or self.heats.folds.count
         if count not in entrant.losses:
-            margins = np.concatenate([entrant.margins[fold] for fold in range(count)])
-            entrant.losses[count] = self._judges[count].losses(margins)
+            scores = np.hstack([entrant.scores[fold] for fold in range(count)]).T
+            entrant.losses[count] = self._judges[count].judged(setting, scores).losses
         return entrant.losses[count]
 
     def loss(self, setting: Setting, count: int | None = None) -> float:
         """The mean of `losses`."""
         return self._judges[count or self.heats.folds.count].mean(self.losses(setting, count))
 
-    def reach(self, setting: Setting) -> int:
-        """The number of folds that it has run, or 0 if it failed or was never entered."""
-        entrant = self.entrants.get(setting)
-        return 0 if entrant is None or entrant.failed else len(entrant.margins)
+    def finished(self, setting: Setting) -> bool:
+        """Whether it has run every fold, and failed in none."""
+        entrant = self.entrants[setting]
+        return len(entrant.scores) == self.heats.folds.count and not entrant.failed
 
     def _enter(self, points: Iterable[Point]) -> list[Setting]:
         settings = {self.space.setting(point): point for point in points}
@@ -105,20 +100,21 @@ class Race:
         trials = []
         for fold in range(count):
             entrants = ((setting, self.entrants[setting]) for setting in settings)
-            lacking = [s for s, one in entrants if fold not in one.margins and not one.failed]
+            lacking = [s for s, one in entrants if fold not in one.scores and not one.failed]
             trials += make_trials(lacking, [fold], solver)
         if trials:
             yield trials
         self.trials += trials
         for trial in trials:
             result = self.results(trial)
-            for setting, *fit in zip(trial.settings, result.margins, result.failures, strict=True):
-                self.entrants[setting].margins[trial.fold] = fit[0]
+            assert result.scores is not None
+            for setting, *fit in zip(trial.settings, result.scores, result.failures, strict=True):
+                self.entrants[setting].scores[trial.fold] = fit[0]
                 self.entrants[setting].failed |= bool(fit[1])
 
     def _finish(self, settings: list[Setting], solver: str = "") -> Iterator[Sequence[Trial]]:
         yield from self._fit(settings, self.heats.folds.count, solver)
-        finished = [one for one in self.entrants if self.reach(one) == self.heats.folds.count]
+        finished = list(filter(self.finished, self.entrants))
         anew = [setting for setting in finished if solver and setting in settings]
         self.leader = min(anew or finished, key=self.loss, default=None)
 
@@ -135,7 +131,7 @@ class Race:
             for one in ranked
             if all(judge.chance(self.losses(one, count) - bar) > level for bar, level in bars)
         ]
-        if judge.units.max() + 1 < LEAST_ROWS:
+        if judge.unit_of_row.max() + 1 < LEAST_ROWS:
             return hopeful
         kept = list(dict.fromkeys(replace(one, beta=0.0) for one in hopeful))[:paths]
         return [one for one in hopeful if replace(one, beta=0.0) in kept]

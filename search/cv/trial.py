@@ -4,7 +4,7 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -48,7 +48,7 @@ class Trial:
     @property
     def representation(self) -> tuple[object, ...]:
         """What decides the rows and their distances, which a worker keeps between trials."""
-        return self.fold, self.scaling.scale, self.scaling.relevance, *self.kernel.representation
+        return self.fold, *astuple(self.scaling), *self.kernel.representation
 
     def config(self) -> dict[str, Any]:
         """Its fold and its values, by axis. One at its default is left out, so as not to count."""
@@ -101,26 +101,25 @@ def _chunks(values: Iterable[float], size: int) -> list[tuple[float, ...]]:
 
 @dataclass(frozen=True)
 class TrialResult:
-    """For each fit: the classes predicted for the fold's rows, its gap, failure and solver."""
+    """For each fit: the classes predicted for the fold's rows, its gap, failure, solver, scores."""
 
     predictions: np.ndarray  # (fits, rows of the fold)
     gaps: np.ndarray
     failures: np.ndarray  # text, empty for a fit that converged
     solvers: np.ndarray  # text, as Outcome.solver
-    margins: np.ndarray  # like `predictions`: the right class's score less the best other's
+    scores: np.ndarray | None = None  # (fits, classes of all training rows, rows of the fold)
 
     def to_bytes(self) -> bytes:
         """The form in which a result travels and is kept. It holds no pickle."""
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, **vars(self))
+        np.savez(buffer, **vars(self))
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """The inverse of `to_bytes`. Format 1 held whole grids, which need no margins."""
+        """The inverse of `to_bytes`. Format 1 kept no scores."""
         arrays = dict(np.load(io.BytesIO(data)))
         arrays.setdefault("solvers", np.full(len(arrays["gaps"]), ""))  # format 1 did not say
-        arrays.setdefault("margins", np.full(arrays["predictions"].shape, np.nan))
         return cls(**arrays)
 
 
@@ -140,18 +139,18 @@ class Runner:
         kernel, gammas = trial.kernel, trial.gammas
         if trainer.sample.privileged is None:  # then nothing corrects these rows
             kernel, gammas = replace(kernel, transfer=0.0), (np.inf,) * len(gammas)
-        right = self.data.labels[self.data.fold_of_row == trial.fold, None] == classes
+        seen = np.isin(np.unique(self.data.labels), classes)
         fits = {}
         for solution, scores in trainer.path(kernel, trial.betas, list(set(gammas)), solver):
-            predicted, margins = classes[scores.argmax(axis=1)], _margins(scores, right)
-            fits[solution.gamma, solution.beta] = predicted, margins, solution.outcome
+            predicted = classes[scores.argmax(axis=1)]
+            fits[solution.gamma, solution.beta] = predicted, _widen(scores, seen), solution.outcome
         ordered = [fits[gamma, beta] for gamma in gammas for beta in trial.betas]
         return TrialResult(
             np.array([predicted for predicted, _, _ in ordered], np.int16),
             np.array([outcome.gap for *_, outcome in ordered]),
             np.array([outcome.failure for *_, outcome in ordered]),
             np.array([outcome.solver for *_, outcome in ordered]),
-            np.array([margins for _, margins, _ in ordered], np.float32),
+            np.array([scores for _, scores, _ in ordered]),
         )
 
     def _trainer(self, trial: Trial) -> tuple[Trainer, np.ndarray]:
@@ -171,7 +170,8 @@ class Runner:
         return self._last[trial.representation]
 
 
-def _margins(scores: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A class that the fit has not seen counts as having the row's lowest score."""
-    lowest = scores.min(axis=1, keepdims=True)
-    return np.where(right, scores, lowest).max(axis=1) - np.where(right, lowest, scores).max(axis=1)
+def _widen(scores: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The scores by class. One that the fit has not `seen` lies well below all that it has."""
+    wide = np.empty((len(seen), len(scores)), np.float32)
+    wide[seen], wide[~seen] = scores.T, scores.min() - (np.ptp(scores) or 1.0)
+    return wide

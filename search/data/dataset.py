@@ -19,6 +19,7 @@ class Rows:
     labels: np.ndarray  # (rows,), indices into Dataset.classes
     tasks: np.ndarray  # (rows,), indices into Dataset.tasks; all 0 without a task column
     privileged: np.ndarray | None = None  # (rows, privileged columns), float64
+    weights: np.ndarray | None = None  # (rows,), positive: how many rows each counts as
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Dataset:
     pca: bool = False  # the privileged features are the principal components of the features
     groups: np.ndarray | None = None  # (rows,), indices; a group stays on one side of every fold
     times: np.ndarray | None = None  # (rows,), numbers that put the rows in order
+    positions: np.ndarray | None = None  # (rows,), in the user's table, if it had others too
     paper_protocol: bool = False  # as in the paper, its folds are random and no value is bounded
     test: Rows | None = None
     summary: tuple[str, ...] = ()  # lines that tell the user how the data was understood

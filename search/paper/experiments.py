@@ -46,7 +46,7 @@ def reproduce(dataset: Dataset, protocol: Protocol, store: Store) -> Reproductio
 
         cells = _each_task(dataset, protocol, run)
         whole = run(dataset)
-        training, test = np.split(np.arange(whole.rows), [protocol.training_file_rows])
+        training, test = np.split(np.arange(len(whole.rows)), [protocol.training_file_rows])
         split = run(subset(dataset, "usual split", training, test))
         curve = _curve(dataset, protocol, run)
 

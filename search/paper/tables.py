@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from search.metrics import ERROR
 from search.models import TITLES, pairs
 from search.report import charts, wording
 from search.report.charts import Axis, Dot
@@ -118,7 +119,7 @@ def _errors(result: ModelResult) -> list[str]:
     return [
         percent(_best_error(result)),
         percent(result.expected.value),
-        wording.interval(result.expected),
+        wording.interval(ERROR, result.expected),
         wording.winner(result),
     ]
 

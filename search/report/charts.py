@@ -1,4 +1,4 @@
-"""Four kinds of chart, as SVG.
+"""Five kinds of chart, as SVG.
 
 Drawn directly, a chart costs a hundredth of what Matplotlib takes, and its labels stay text, which
 the browser can set in any script.
@@ -14,7 +14,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from search.report.wording import percent, shorten
+from search.metrics import ERROR, Metric
+from search.report.wording import figure, shorten
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1f2933", "#66737f", "#e1e6eb", "#1f5fa8", "#d9590b"
 SERIES = (BLUE, ORANGE, "#2b8a3e", "#862e9c")
@@ -81,8 +82,10 @@ def heat_map(
     return _svg(title, left + across, bottom + 8, parts)
 
 
-def curve(title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequence[str]) -> str:
-    """Errors at evenly spaced steps along an axis. A step with NaN shows its word of `ends`."""
+def curve(
+    title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequence[str], metric: Metric
+) -> str:
+    """Figures at evenly spaced steps along an axis. A step with NaN shows its word of `ends`."""
     step = max(56.0, 300 / len(errors), 10 + max(map(_width, axis.labels)))
     left, top, bottom = 60, 56, 200
     right = left + step * len(errors)
@@ -90,7 +93,7 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequenc
     xs = left + step * (np.arange(len(errors)) + 0.5)
     ys = np.interp(errors, (ticks[0], ticks[-1]), (bottom, top))
 
-    parts = _rules(ticks, left, right, top, bottom)
+    parts = _rules(ticks, left, right, top, bottom, metric)
     for i in np.flatnonzero(np.isfinite(ys[:-1] + ys[1:])).tolist():
         parts.append(_line(xs[i], ys[i], xs[i + 1], ys[i + 1], BLUE, 2))
     for i, (x, y) in enumerate(zip(xs, ys, strict=True)):
@@ -99,13 +102,18 @@ def curve(title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequenc
             parts.append(_text(x, bottom - 10, ends[i], fill=MUTED))
         else:
             parts.append(_dot(x, y, ORANGE if i == marked else BLUE))
-            figure = _text(x, y - 14, percent(errors[i]))
-            parts.append(f'<g stroke="white" stroke-width="4" paint-order="stroke">{figure}</g>')
+            text = _text(x, y - 14, figure(metric, errors[i]))
+            parts.append(f'<g stroke="white" stroke-width="4" paint-order="stroke">{text}</g>')
     parts.append(_label((left + right) / 2, bottom + 36, axis.name))
     return _svg(title, right, bottom + 44, parts)
 
 
-def dots(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Dot | None]]) -> str:
+def dots(
+    title: str,
+    labels: Sequence[str],
+    series: Mapping[str, Sequence[Dot | None]],
+    metric: Metric = ERROR,
+) -> str:
     """A row for each label, with a dot for each of one or two series, and its figure beside it."""
     left, top = MARGIN + 10 + max(map(_width, labels)), 58
     right, bottom = left + 260, top + 24 * len(labels)
@@ -118,14 +126,14 @@ def dots(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Dot | 
     parts = [_label(left - 10, top + 24 * i + 12, label, "end") for i, label in enumerate(labels)]
     for tick in ticks:
         parts.append(_line(place(tick), top, place(tick), bottom, RULE))
-        parts.append(_text(place(tick), bottom + 12, _tick(tick), fill=MUTED))
+        parts.append(_text(place(tick), bottom + 12, _tick(tick, metric), fill=MUTED))
     for k, (name, column) in enumerate(series.items()):
         colour, figures = SERIES[k], right + 64 * (k + 1)
         parts.append(_text(figures, top - 8, name, "end", fill=colour))
         for i, dot in enumerate(column):
             if dot:
                 y = top + 24 * i + 12
-                parts.append(_text(figures, y, percent(dot.value), "end", fill=colour))
+                parts.append(_text(figures, y, figure(metric, dot.value), "end", fill=colour))
                 y += 6 * k - 3 * (len(series) - 1)
                 if dot.low is not None and dot.high is not None:
                     parts.append(_line(place(dot.low), y, place(dot.high), y, colour, 2))
@@ -159,11 +167,45 @@ def curves(title: str, axis: Axis, series: Mapping[str, Sequence[Dot]]) -> str:
     return _svg(title, right + 32 + max(map(_width, series)), bottom + 44, parts)
 
 
-def _rules(ticks: list[float], left: float, right: float, top: float, bottom: float) -> list[str]:
+def lines(
+    title: str,
+    across: str,
+    up: str,
+    points: np.ndarray,
+    reference: np.ndarray,
+    marked: np.ndarray,
+    legend: str,
+) -> str:
+    """A line through `points`, a grey one through `reference`, and a dot on each of `marked`.
+
+    All three are (count, 2), and hold shares. Both sides reach as far as the largest of `points`.
+    """
+    left, top, right, bottom = 68, 44, 328, 304
+    ticks = _ticks(0.0, points.max())
+
+    def place(shares: np.ndarray) -> np.ndarray:
+        return (left, bottom) + (shares / ticks[-1]).clip(0, 1) * (right - left, top - bottom)
+
+    parts = _rules(ticks, left, right, top, bottom)
+    for tick, x in zip(ticks, np.linspace(left, right, len(ticks)), strict=True):
+        parts += [_line(x, top, x, bottom, RULE), _text(x, bottom + 14, _tick(tick), fill=MUTED)]
+    for shares, paint in (reference, f'{MUTED}" stroke-dasharray="4'), (points, BLUE):
+        path = " ".join(dict.fromkeys(f"{x:.0f},{y:.0f}" for x, y in place(shares)))
+        parts.append(f'<polyline points="{path}" fill="none" stroke-width="2" stroke="{paint}"/>')
+    parts += [_dot(x, y, ORANGE) for x, y in place(marked)]
+    parts.append(_text((left + right) / 2, bottom + 34, across))
+    parts.append(_text(MARGIN + 4, (top + bottom) / 2, up, turned=True))
+    parts.append(_text(MARGIN, bottom + 56, legend, "start", fill=MUTED))
+    return _svg(title, right + 16, bottom + 60, parts)
+
+
+def _rules(
+    ticks: list[float], left: float, right: float, top: float, bottom: float, metric: Metric = ERROR
+) -> list[str]:
     parts = []
     for tick, y in zip(ticks, np.linspace(bottom, top, len(ticks)), strict=True):
         parts.append(_line(left, y, right, y, RULE))
-        parts.append(_text(left - 6, y, _tick(tick), "end", fill=MUTED))
+        parts.append(_text(left - 6, y, _tick(tick, metric), "end", fill=MUTED))
     return parts
 
 
@@ -176,8 +218,8 @@ def _ticks(low: float, high: float) -> list[float]:
     return [step * i for i in range(first, math.ceil((low + span) / step - 1e-9) + 1)]
 
 
-def _tick(fraction: float) -> str:
-    return f"{100 * fraction:g}%"
+def _tick(value: float, metric: Metric = ERROR) -> str:
+    return f"{100 * value:g}%" if metric.mistakes else f"{value:g}"
 
 
 def _width(label: str) -> float:

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from search.cv.axes import CHART_SCALES, Parameter
+from search.metrics import AUC
 from search.models import TITLES
 from search.report import wording
+from search.select.figures import Figures
 from search.select.findings import Findings, ModelResult
 from tracking.entries import (
     FORMAT,
@@ -40,12 +42,13 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "model": result.name,
         "data": findings.data,
         "fingerprint": findings.fingerprint,
-        "rows": findings.rows,
+        "rows": len(findings.rows),
         "folds": findings.folds,
         "split": findings.split,
         "seed": findings.seed,
         "search": findings.search,
-        "metric": findings.metric,
+        "metric": findings.metric.name,
+        "predicts": wording.rule(result),
         "solver": result.solver,
         "settings": len(result.settings),
     }
@@ -64,12 +67,20 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         "failed_settings": float((result.settings["failure"] != "").sum()),
         "dropped_settings": float((result.settings["dropped"] != "").sum()),
     }
-    if result.test_error is not None and result.test_balanced_error is not None:
-        metrics["test_error"] = result.test_error
-        metrics["test_balanced_error"] = result.test_balanced_error
-    for prefix, errors in ("cv_error", result.task_errors), ("test_error", result.test_task_errors):
-        metrics |= {task_key(prefix, task): error for task, error in errors.items()}
+    metrics = _figures(result.cv, "", "cv_error") | metrics
+    if result.test is not None:
+        metrics |= _figures(result.test, "test_", "test_error")
     return Entry(tags, params, {key: float(value) for key, value in metrics.items()})
+
+
+def _figures(figures: Figures, prefix: str, error: str) -> dict[str, float]:
+    whole = {error: figures.error} | {
+        prefix + name: getattr(figures, name) for name in ("balanced_error", "auc", "log_loss")
+    }
+    parts = {error: figures.task_errors, f"{prefix}auc": figures.task_aucs}
+    for key, values in (parts | {f"{prefix}recall": figures.recall}).items():
+        whole |= {task_key(key, name): value for name, value in values.items()}
+    return {key: value for key, value in whole.items() if value is not None}
 
 
 def children(findings: Findings, result: ModelResult) -> list[Child]:
@@ -79,7 +90,7 @@ def children(findings: Findings, result: ModelResult) -> list[Child]:
     their parent's date and best first: the parents come on top, and then the settings that count.
     """
     keys = {one.column: _parameter_key(one) for one in result.parameters}
-    errors = result.settings[wording.criterion(findings.metric)]
+    errors = findings.metric.flip(result.settings[findings.metric.column])
     ranks = errors.rank(method="first", na_option="bottom").astype(int).tolist()
     shared = {
         SEARCH_TAG: findings.search_id,
@@ -130,21 +141,22 @@ def task_key(prefix: str, task: str) -> str:
 
 def description(findings: Findings, result: ModelResult) -> str:
     """The parent's description. MLflow reads it as Markdown, so it is all one block of code."""
-    expected = result.expected
+    expected, metric, cv, test = result.expected, findings.metric, result.cv, result.test
     lines = [
-        f"Expected {wording.measure(findings.metric)} {wording.percent(expected.value)} "
-        f"(95% interval {wording.interval(expected)}); "
-        f"guessing gives {wording.percent(findings.guess_error)}.",
+        f"Expected {metric.title} {wording.loss(metric, expected.value)} "
+        f"(95% interval {wording.interval(metric, expected)}); "
+        f"guessing gives {wording.loss(metric, findings.guess_error)}.",
         f"Winner of {wording.tally(result)}: {wording.winner(result)}",
         "",
         *findings.verdict,
         *result.notes,
     ]
-    if result.task_errors:
-        lines += ["", "CV error  Test error  Task"]
-    for task, error in result.task_errors.items():
-        test = wording.percent(result.test_task_errors.get(task))
-        lines.append(f"{wording.percent(error):>8}  {test:>10}  {task}")
+    if cv.task_errors:
+        lines += ["", "CV error  Test error  CV AUC  Task"]
+    for task, error in cv.task_errors.items():
+        held_out = wording.percent(test.task_errors.get(task) if test else None)
+        auc = wording.figure(AUC, cv.task_aucs.get(task))
+        lines.append(f"{wording.percent(error):>8}  {held_out:>10}  {auc:>6}  {task}")
     text = "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
     text = wording.shorten(re.sub(r"\n{3,}", "\n\n", text).strip(), VALUE_LENGTH)
     fence = "```" + max(re.findall("`+", text), key=len, default="")

@@ -6,53 +6,69 @@ from typing import Any
 
 from search.cv.memory import gigabytes
 from search.cv.plan import Plan
+from search.metrics import AUC
 from search.models import TITLES
 from search.report import wording
 from search.select.findings import Findings
 from tracking.store import Store, ui_command, uri_flag
+
+RAREST = 2  # classes whose recall is printed
 
 
 def describe_result(
     findings: Findings, model_uris: Mapping[str, str], report: str, store: Store
 ) -> str:
     """The table of errors, the verdict, and what to type next."""
-    measure = wording.measure(findings.metric)
+    metric, title = findings.metric, findings.metric.title
     rows = [
-        [
-            "Model",
-            f"Expected {measure}",
-            "95% interval",
-            f"CV {measure}",
-            f"Test {measure}",
-            "Winner",
-        ]
+        ["Model", f"Expected {title}", "95% interval", f"CV {title}", f"Test {title}", "Winner"]
     ]
     for result in findings.models:
-        best = result.settings[wording.criterion(findings.metric)].iloc[result.best]
         rows.append(
             [
                 TITLES[result.name],
-                wording.percent(result.expected.value),
-                wording.interval(result.expected),
-                wording.percent(best),
-                wording.percent(result.test_figure(findings.metric)),
+                wording.loss(metric, result.expected.value),
+                wording.interval(metric, result.expected),
+                wording.figure(metric, result.cv.of(metric)),
+                wording.figure(metric, result.test_figure(metric)),
                 wording.winner(result),
             ]
         )
-    rows.append(["Guessing", wording.percent(findings.guess_error), "", "", "", ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    rows.append(["Guessing", wording.loss(metric, findings.guess_error), "", "", "", ""])
+    parts = [_table(rows), _recalls(findings), findings.verdict]
     steps = [f"Report:  {report}", f"Review:  {ui_command(store)}"]
     for name, uri in model_uris.items():
         words = ["python", "-m", "search.predict", uri, "FILE", *uri_flag(store)]
         steps.append(f"Predict: {shlex.join(words)}  # {TITLES[name]}")
-    return "\n\n".join("\n".join(part) for part in (table, findings.verdict, steps) if part)
+    return "\n\n".join("\n".join(part) for part in (*parts, steps) if part)
+
+
+def _recalls(findings: Findings) -> list[str]:
+    """With uneven classes one figure hides too much: this adds the AUC and the rarest's recall."""
+    if not findings.uneven:
+        return []
+    rarest = [
+        findings.classes[k] for k in findings.rows["label"].value_counts().index[::-1][:RAREST]
+    ]
+    names = [f"CV recall of {wording.shorten(name, 20)!r}" for name in rarest]
+    rows = [["Model", "CV AUC", *names, "Predicts"]]
+    for result in findings.models:
+        recalls = [wording.percent(result.cv.recall[name]) for name in rarest]
+        auc = wording.figure(AUC, result.cv.auc)
+        rows.append([TITLES[result.name], auc, *recalls, wording.rule(result)])
+    return _table(rows)
+
+
+def _table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def needs(plan: Plan) -> dict[str, Any]:
     """What a search will take, as `--dry-run --json` prints it."""
     return {
-        "search": "adaptive" if plan.options.adaptive else "grid",
+        "search": plan.options.strategy,
+        "metric": plan.judge.metric.name,
         "settings": {grid.model: len(grid.settings) for grid in plan.grids},
         "folds": plan.folds.count,
         "split": plan.folds.split,

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from m2pi.model.calibration import RULES
 from search.cv.axes import Parameter
+from search.metrics import Metric
 from search.select.findings import Estimate, ModelResult
 
 
@@ -16,8 +18,19 @@ def percent(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:.2%}"
 
 
-def interval(estimate: Estimate) -> str:
-    return f"{percent(estimate.low)} to {percent(estimate.high)}"
+def figure(metric: Metric, value: float | None) -> str:
+    """An error in per cent, and an AUC or a log loss as a number."""
+    return percent(value) if metric.mistakes or value is None else f"{value:.3f}"
+
+
+def loss(metric: Metric, value: float) -> str:
+    """The figure of a loss."""
+    return figure(metric, metric.flip(value))
+
+
+def interval(metric: Metric, estimate: Estimate) -> str:
+    ends = sorted(map(metric.flip, (estimate.low, estimate.high)))
+    return " to ".join(figure(metric, end) for end in ends)
 
 
 def setting(values: Mapping[str, Any], parameters: Iterable[Parameter]) -> str:
@@ -51,16 +64,15 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
-def criterion(metric: str) -> str:
-    """The column of the settings that holds the error by that metric."""
-    return "balanced_error" if metric == "balanced" else "cv_error"
+def difference(metric: Metric, estimate: Estimate) -> tuple[str, str]:
+    """A difference of losses, and its interval, as figures. Errors are in percentage points."""
+    factor, digits = (100, 2) if metric.mistakes else (-1 if metric.rises else 1, 3)
+    values = factor * estimate.value, *sorted((factor * estimate.low, factor * estimate.high))
+    value, low, high = (f"{one:+z.{digits}f}".replace("-", "−") for one in values)
+    return value, f"{low} to {high}"
 
 
-def measure(metric: str) -> str:
-    """What that criterion is called."""
-    return "balanced error" if metric == "balanced" else "error"
-
-
-def points(difference: float) -> str:
-    """A difference of errors, in percentage points."""
-    return f"{100 * difference:+z.2f}".replace("-", "−")
+def rule(result: ModelResult) -> str:
+    """What the winner predicts."""
+    assert result.model.calibration is not None
+    return RULES[result.model.calibration.rule]

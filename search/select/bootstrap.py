@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtrit
 
+from m2pi.sample import balanced as class_balanced
 from search.cv.brier import COIN, SLOPES, brier
 from search.models import TITLES
 from search.select.findings import Difference, Estimate
@@ -41,13 +42,13 @@ class _Design:
     """Rows fall into strata that count equally (the classes, or just one), and into groups."""
 
     strata: np.ndarray  # (rows,)
-    sizes: np.ndarray  # (strata,)
+    sizes: np.ndarray  # (strata,), in rows of equal weight
     weights: np.ndarray  # (rows,), summing to 1
     groups: np.ndarray  # (rows,)
     shares: np.ndarray  # (groups,), summing to 1
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.strata, values) / self.sizes
+        return np.bincount(self.strata, values * self.weights) * len(self.sizes)
 
 
 def estimate(
@@ -58,6 +59,8 @@ def estimate(
     seed: int,
     feature_effect: float | None = None,
     margins: Mapping[str, np.ndarray] | None = None,
+    weights: np.ndarray | None = None,
+    guess: float = 0.5,
 ) -> Estimates:
     """Correct each model's best error for having been picked, and compare the models.
 
@@ -65,8 +68,12 @@ def estimate(
     Groups, of which there must be two or more, are resampled whole. `feature_effect` is the design
     effect that their features show, unless they are mere copies. A model whose search picked by
     the Brier score of its standardised `margins`, of the same shape, picks by it here too.
+
+    Smooth losses may stand in place of mistakes. Then `guess` is their mean for a model that knows
+    nothing, which gives their scale.
     """
-    design = _design(labels if balanced else np.zeros(len(labels)), groups)
+    design = _design(labels if balanced else np.zeros(len(labels)), groups, weights)
+    most = 2.0 * guess
     counts = _resample(len(design.shares), seed)
     names = sorted(wrong, key=list(TITLES).index)
 
@@ -74,25 +81,27 @@ def estimate(
     for name in names:
         winners = _winners(wrong[name], (margins or {}).get(name), counts, design)
         losses[name] = _left_out_losses(wrong[name], winners, counts, design)
-        samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]].astype(np.int8)
+        samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]] * np.int8(1)
         effect = _design_effect(samples[name], design)
         if feature_effect is not None:  # a few subjects may all happen to be easy
             effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
         # Each row also trains the other folds' models, which ties its mistakes to theirs.
-        effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean(), 0.5)
-        expected[name] = _interval(losses[name], samples[name], design, effect, least=0.0)
+        effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean() / most, 0.5)
+        expected[name] = _interval(losses[name], samples[name], design, effect, 0.0, most)
     differences = []
     for base, model in combinations(names, 2):
         gaps = samples[model] - samples[base]
         effect = _design_effect(gaps, design)
-        found = _interval(losses[model] - losses[base], gaps, design, effect, least=-1.0)
+        found = _interval(losses[model] - losses[base], gaps, design, effect, -most, most)
         differences.append(Difference(model, base, found))
     return Estimates(expected, tuple(differences))
 
 
-def _design(strata: np.ndarray, groups: np.ndarray | None) -> _Design:
-    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
-    weights = 1.0 / (len(sizes) * sizes[strata])
+def _design(strata: np.ndarray, groups: np.ndarray | None, weights: np.ndarray | None) -> _Design:
+    strata = np.unique(strata, return_inverse=True)[1]
+    weights = class_balanced(strata, weights)
+    weights /= weights.sum()
+    sizes = np.bincount(strata, weights) ** 2 / np.bincount(strata, weights**2)
     groups = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
     return _Design(strata, sizes, weights, groups, np.bincount(groups, weights))
 
@@ -107,8 +116,8 @@ def _resample(groups: int, seed: int) -> np.ndarray:
 
 
 def _disputed(wrong: np.ndarray) -> np.ndarray:
-    """The rows on which the settings disagree. No other row can sway a pick by mistakes."""
-    return np.flatnonzero(wrong.any(axis=1) & ~wrong.all(axis=1))
+    """The rows on which the settings disagree. No other row can sway a pick."""
+    return np.flatnonzero(wrong.max(axis=1) != wrong.min(axis=1))
 
 
 def _batches(rows: np.ndarray, settings: int) -> list[np.ndarray]:
@@ -121,10 +130,11 @@ def _winners(
 ) -> np.ndarray:
     """The best setting on each resample, which also chooses each setting's slope for itself."""
     weights, settings = np.ceil(design.weights * TOTAL_WEIGHT), wrong.shape[1]
-    errors = np.zeros((RESAMPLES, settings), np.float32)
+    errors = np.zeros((RESAMPLES, settings), np.float32 if wrong.dtype == bool else np.float64)
     for rows in _batches(_disputed(wrong), settings):
-        drawn = counts[design.groups[rows]] * weights[rows, None].astype(np.float32)
-        errors += drawn.T @ wrong[rows].astype(np.float32)
+        drawn = counts[design.groups[rows]] * weights[rows, None].astype(errors.dtype)
+        steps = wrong[rows] if wrong.dtype == bool else np.rint(LOSS_STEPS * wrong[rows])
+        errors += drawn.T @ steps.astype(errors.dtype)
     if margins is None:
         return errors.argmin(axis=1)
     slopes = SLOPES[::4]
@@ -134,25 +144,30 @@ def _winners(
         for total, slope in zip(totals, slopes, strict=True):
             total += drawn.T @ np.rint(LOSS_STEPS * (brier(margins[rows], slope) - COIN))
     least = totals.min(axis=0)
-    return np.where(least < 0, least, errors).argmin(axis=1)  # as in Judge.losses
+    return np.where(least < 0, least, errors).argmin(axis=1)  # as in brier_losses
 
 
 def _left_out_losses(
     wrong: np.ndarray, winners: np.ndarray, counts: np.ndarray, design: _Design
 ) -> np.ndarray:
-    """For each row, the share of the winners picked without its group that get it wrong."""
+    """For each row, its mean loss under the winners that were picked without its group."""
     losses = wrong[:, 0].astype(np.float64)
     for rows in _batches(_disputed(wrong), wrong.shape[1]):
         left_out = counts[design.groups[rows]] == 0
-        missed = wrong[rows].take(winners, axis=1) & left_out
-        losses[rows] = missed.sum(axis=1, dtype=np.int16) / left_out.sum(axis=1, dtype=np.int16)
+        missed = wrong[rows].take(winners, axis=1) * left_out
+        losses[rows] = missed.sum(axis=1) / left_out.sum(axis=1, dtype=np.int16)
     return losses
 
 
 def _interval(
-    losses: np.ndarray, samples: np.ndarray, design: _Design, effect: float, least: float
+    losses: np.ndarray,
+    samples: np.ndarray,
+    design: _Design,
+    effect: float,
+    least: float,
+    most: float,
 ) -> Estimate:
-    """The mean of `losses`, which lie between `least` and 1, with an adjusted Wald interval.
+    """The mean of `losses`, from `least` to about `most`, with an adjusted Wald interval.
 
     `samples` holds the losses of single winners, (resamples, rows). They set the variance, which
     `losses` would understate, being averages over winners. Imaginary rows, half at each extreme,
@@ -162,18 +177,21 @@ def _interval(
     freedom = np.clip(1.0 / (design.shares @ design.shares) - 1.0, 1.0, 1000.0)
     critical = stdtrit(freedom, 0.975)  # Student's t
     real = design.sizes / effect
-    imaginary = critical**2 / (1.0 - least) / design.sizes / (1.0 / design.sizes).sum()
+    imaginary = critical**2 * most / (most - least) / design.sizes / (1.0 / design.sizes).sum()
     rows = real + imaginary
 
-    means = design.means(losses)
-    squares = means if least == 0.0 else design.means(np.abs(samples).mean(axis=0))
-    centres = (real * means + imaginary * (1.0 + least) / 2.0) / rows
-    squares = (real * np.maximum(squares, np.abs(means)) + imaginary * (1.0 - least) / 2.0) / rows
+    means, squares = design.means(losses), design.means(np.square(samples).mean(axis=0))
+    if samples.dtype == np.int8:  # a mistake is its own square
+        squares = means if least == 0.0 else np.maximum(squares, np.abs(means))
+    else:
+        squares += means**2 - design.means(samples.mean(axis=0)) ** 2
+    centres = (real * means + imaginary * (most + least) / 2.0) / rows
+    squares = (real * squares + imaginary * (most**2 + least**2) / 2.0) / rows
     margin = critical * np.sqrt(((squares - centres**2) / rows).sum()) / len(rows)
 
-    value, centre = float(means.mean()), centres.mean()
-    low, high = np.clip([min(centre - margin, value), max(centre + margin, value)], least, 1.0)
-    return Estimate(value, float(low), float(high))
+    value, centre = float(np.clip(means.mean(), least, None)), centres.mean()
+    low, high = np.clip([centre - margin, centre + margin], least, max(most, value))
+    return Estimate(value, float(min(low, value)), float(max(high, value)))
 
 
 def _design_effect(samples: np.ndarray, design: _Design) -> float:

@@ -3,15 +3,19 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from m2pi.model.cells import listing
 from search.cv.axes import Parameter
 from search.cv.plan import Plan
+from search.metrics import LOG_LOSS
 from search.models import having
 from search.report.wording import number
 from search.select.bootstrap import estimate
-from search.select.findings import Estimate, Findings, ModelResult, alike
-from search.select.held_out import errors_by_task, score_held_out, surprise
+from search.select.cautions import cautions
+from search.select.figures import figures
+from search.select.findings import Estimate, Findings, ModelResult, OutOfFold, alike
+from search.select.held_out import score_held_out, surprise
 from search.select.refit import Winner
 from search.select.scores import Scored, name_solvers
 from search.select.verdict import verdict
@@ -25,50 +29,65 @@ def evaluate(
     command: str,
 ) -> Findings:
     """`winners` holds each model's refitted winner."""
-    dataset, options = plan.dataset, plan.options
-    labels, balanced = dataset.train.labels, options.metric == "balanced"
-    wrong = {one.grid.model: (one.predictions[one.solved] != labels).T for one in scored}
-    margins = {one.grid.model: one.margins.T for one in scored if one.margins is not None}
+    dataset, options, judge = plan.dataset, plan.options, plan.judge
     estimates = estimate(
-        wrong, labels, plan.folds.groups, balanced, options.seed, plan.folds.feature_effect, margins
+        {one.grid.model: one.losses.T for one in scored},
+        judge.labels,
+        plan.folds.groups,
+        judge.metric.by_class,
+        options.seed,
+        plan.folds.feature_effect,
+        {one.grid.model: one.margins.T for one in scored if one.margins is not None},
+        judge.weights,
+        np.log(len(judge.frequencies)) if judge.metric is LOG_LOSS else 0.5,
     )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
     transfer = any("transfer" in one.table for one in scored)
-    sentences = verdict(estimates.differences, declined, transfer)
+    sentences = verdict(estimates.differences, declined, transfer, judge.metric)
     if options.shuffle_privileged:
         sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
     models = tuple(
         _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
         for one in scored
     )
-    counts = np.unique(labels, return_counts=True)[1]
     return Findings(
         search_id=search_id,
         data=dataset.name,
         fingerprint=plan.fingerprint,
-        rows=len(labels),
-        classes=tuple(map(str, dataset.classes)),
+        rows=_rows(plan),
+        classes=tuple(map(str, models[0].model.classes)),
+        uneven=judge.uneven,
         summary=dataset.summary + plan.folds.notes,
         folds=plan.folds.count,
         split=plan.folds.split,
         seed=options.seed,
-        search="adaptive" if options.adaptive else "grid",
-        metric=options.metric,
+        search=options.strategy,
+        metric=judge.metric,
         command=command,
-        guess_error=float(1 - (1 / len(counts) if balanced else counts.max() / len(labels))),
+        guess_error=judge.guess,
         models=models,
         differences=estimates.differences,
-        verdict=(*sentences, *surprise(plan, models)),
+        verdict=(*plan.why_metric, *cautions(plan, models), *sentences, *surprise(plan, models)),
     )
 
 
-def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate) -> ModelResult:
-    dataset, predicted = plan.dataset, scored.predictions[scored.best]
-    confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
-    np.add.at(confusion, (dataset.train.labels, predicted), 1)
+def _rows(plan: Plan) -> pd.DataFrame:
+    dataset, train = plan.dataset, plan.dataset.train
+    columns = {
+        "row": np.arange(len(train.labels)) if dataset.positions is None else dataset.positions,
+        "fold": plan.folds.of_row + 1,
+        "task": np.array(dataset.tasks, object)[train.tasks] if dataset.tasks else None,
+        "weight": train.weights,
+        "label": plan.judge.labels,
+    }
+    return pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
 
-    test = score_held_out(dataset, winner.model, winner.classes)
-    notes = [*_notes(plan, scored, confusion), *_fallbacks(plan, scored, winner), *test.notes]
+
+def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate) -> ModelResult:
+    dataset, calibration = plan.dataset, scored.calibration
+    logs = calibration.log_probabilities(scored.scores + calibration.shifts)
+    test, wild = score_held_out(dataset, winner.model)
+    notes = [*_notes(plan, scored, winner), *_fallbacks(plan, scored, winner), *wild]
     return ModelResult(
         name=scored.grid.model,
         settings=scored.table,
@@ -76,13 +95,9 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
         axes=_winners_axes(scored),
         best=scored.best,
         expected=expected,
-        task_errors=errors_by_task(
-            predicted != dataset.train.labels, dataset.train.tasks, dataset.tasks
-        ),
-        confusion=confusion,
-        test_error=test.error,
-        test_balanced_error=test.balanced_error,
-        test_task_errors=test.task_errors,
+        out_of_fold=OutOfFold(scored.predicted, np.exp(logs)),
+        cv=figures(dataset, dataset.train, scored.predicted, logs),
+        test=test,
         notes=tuple(notes),
         solver=name_solvers([*_final_fits(plan, scored), winner.solver], plan.final_solver),
         relevances=winner.relevances,
@@ -118,12 +133,11 @@ def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
 
 
 def _declines_privileged(scored: Scored) -> bool:
-    winner = scored.grid.settings[scored.best]
-    unused = np.isinf(winner.gamma) and not winner.kernel.transfer
+    unused = np.isinf(scored.winner.gamma) and not scored.winner.kernel.transfer
     return scored.grid.model in having("privileged") and bool(unused)
 
 
-def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
+def _notes(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
     notes, edges, table = [], [], scored.table
     best = table.iloc[scored.best]
     for one in (one for one in scored.grid.fixed if not one.axis.domain.closed):
@@ -141,9 +155,7 @@ def _notes(plan: Plan, scored: Scored, confusion: np.ndarray) -> list[str]:
         notes.append(
             f"{len(failures):,} of the settings failed and cannot win. The first, in {failures[0]}."
         )
-    never = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
-    if len(never):
-        names = listing(str(plan.dataset.classes[label]) for label in never)
-        hint = "" if plan.options.metric == "balanced" else " --metric balanced weighs all equally."
-        notes.append(f"Classes that the winner never predicts: {names}.{hint}")
+    if len(never := np.setdiff1d(plan.judge.labels, scored.predicted)):
+        names = listing(str(winner.model.classes[label]) for label in never)
+        notes.append(f"Classes that the winner never predicts: {names}.")
     return notes

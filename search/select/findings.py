@@ -7,11 +7,13 @@ import pandas as pd
 
 from m2pi.model.predictor import Model
 from search.cv.axes import Parameter
+from search.metrics import ERROR, Metric
+from search.select.figures import Figures
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """An error, or a difference of errors, with its 95% interval. All are fractions."""
+    """A metric's loss, or a difference of two, with its 95% interval. An error is a fraction."""
 
     value: float
     low: float
@@ -20,7 +22,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """The expected error of `model` less that of `baseline`: below zero, `model` is better."""
+    """The expected loss of `model` less that of `baseline`: below zero, `model` is better."""
 
     model: str
     baseline: str
@@ -28,13 +30,22 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class OutOfFold:
+    """A winner's answer for each training row, from the fold that left the row out."""
+
+    predicted: np.ndarray  # indices into the model's classes
+    probabilities: np.ndarray  # (rows, the model's classes)
+
+
+@dataclass(frozen=True)
 class ModelResult:
     """One model's search.
 
     `settings` has a row for each setting that was tried. Its first columns are those of
-    `parameters`. The others are `cv_error`, `balanced_error`, `fold_1_error` and so on, `cv_loss`
-    if that picked the winner, `gap` (the worst fold's), `failure`, `dropped`, and the `solver` that
-    answered. A setting that failed has no errors, and one that was dropped only its folds' own.
+    `parameters`. The others are `cv_error`, `balanced_error`, `fold_1_error` and so on, `cv_loss`,
+    `auc` or `log_loss` if that picked the winner, `gap` (the worst fold's), `failure`, `dropped`,
+    and the `solver` that answered. A setting that failed has no errors, and one that was dropped
+    only its folds' own.
     """
 
     name: str  # a key of MODELS
@@ -43,19 +54,21 @@ class ModelResult:
     axes: tuple[Parameter, ...]  # those parameters that name the winner
     best: int  # the winner's position in `settings`
     expected: Estimate  # of the metric that picked the winner
-    task_errors: dict[str, float]  # the winner's out-of-fold error on each task
-    confusion: np.ndarray  # the winner's out-of-fold counts, (true class, predicted class)
-    test_error: float | None
-    test_balanced_error: float | None
-    test_task_errors: dict[str, float]
+    out_of_fold: OutOfFold
+    cv: Figures  # the winner's, out of fold
+    test: Figures | None  # on held-out rows
     notes: tuple[str, ...]  # a winner on an edge, a class that is never predicted, and the like
     solver: str  # who answered its final grid and its refit: "clarabel", "smo" or "clarabel+smo"
     relevances: dict[str, float]  # the winner's weight of each column, if it has weights
     model: Model
 
-    def test_figure(self, metric: str) -> float | None:
-        """The error on held-out rows that can stand beside the expected one."""
-        return self.test_balanced_error if metric == "balanced" else self.test_error
+    def test_figure(self, metric: Metric) -> float | None:
+        """By that metric, if there are held-out rows."""
+        return None if self.test is None else self.test.of(metric)
+
+    @property
+    def test_error(self) -> float | None:
+        return self.test_figure(ERROR)
 
 
 def alike(settings: pd.DataFrame, position: int) -> pd.Series:
@@ -71,16 +84,17 @@ class Findings:
     search_id: str  # the same when a search is resumed
     data: str
     fingerprint: str
-    rows: int
-    classes: tuple[str, ...]
+    rows: pd.DataFrame  # training rows: `row`, `fold`, `label` (an index), any `task` and `weight`
+    classes: tuple[str, ...]  # those that training holds
+    uneven: bool  # whether they differ much in frequency
     summary: tuple[str, ...]  # how the data was understood
     folds: int
     split: str  # "random", "runs" or "groups"
     seed: int
     search: str  # "adaptive" or "grid"
-    metric: str  # "error" or "balanced"
+    metric: Metric
     command: str  # repeats the search; holds no password
-    guess_error: float  # of always guessing the commonest class, by `metric`
+    guess_error: float  # the least loss of a model that sees no features, by `metric`
     models: tuple[ModelResult, ...]
     differences: tuple[Difference, ...]
     verdict: tuple[str, ...]  # plain sentences

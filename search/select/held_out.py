@@ -1,90 +1,76 @@
 """Score a winner on the held-out rows, and say so if they belie its expected error."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
+from m2pi.model.columns import Encoded
 from m2pi.model.predictor import Model
+from m2pi.sample import balanced, effective_rows
 from search.cv.plan import Plan
-from search.data.dataset import Dataset
+from search.data.dataset import Dataset, Rows
 from search.models import TITLES
 from search.report import wording
+from search.select.figures import Figures, figures
 from search.select.findings import Estimate, ModelResult
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """A winner's errors on the held-out rows, or None if there are none."""
-
-    error: float | None = None
-    balanced_error: float | None = None
-    task_errors: dict[str, float] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-
-def score_held_out(dataset: Dataset, model: Model, classes: np.ndarray) -> HeldOut:
-    """`classes` are the indices, in the data set, of the model's classes."""
+def score_held_out(dataset: Dataset, model: Model) -> tuple[Figures | None, list[str]]:
+    """The winner's figures on any held-out rows, and notes on their wild cells."""
     if (test := dataset.test) is None:
-        return HeldOut()
-    tasks = np.zeros_like(test.tasks) if model.task_column is None else test.tasks
-    scores = model.classifier.scores(model.preprocessor.transform(test.features), tasks)
-    wrong = classes[scores.argmax(axis=1)] != test.labels
-    wild = model.find_wild(test.features, range(1, len(wrong) + 1))
-    return HeldOut(
-        float(wrong.mean()),
-        float(np.mean([wrong[test.labels == label].mean() for label in np.unique(test.labels)])),
-        errors_by_task(wrong, test.tasks, dataset.tasks),
-        tuple(f"Held-out {warning}." for warning in model.describe_wild(wild)),
+        return None, []
+    assert model.calibration is not None
+    scores = model.scores(Encoded(np.c_[test.features, test.tasks], {}))
+    found = figures(
+        dataset, test, scores.argmax(axis=1), model.calibration.log_probabilities(scores)
     )
-
-
-def errors_by_task(wrong: np.ndarray, tasks: np.ndarray, names: Sequence[str]) -> dict[str, float]:
-    """The share of each known task's rows that are `wrong`."""
-    present = np.unique(tasks[tasks >= 0]) if names else ()
-    return {names[task]: float(wrong[tasks == task].mean()) for task in present}
+    wild = model.find_wild(test.features, range(1, len(scores) + 1))
+    return found, [f"Held-out {warning}." for warning in model.describe_wild(wild)]
 
 
 def surprise(plan: Plan, models: Sequence[ModelResult]) -> list[str]:
-    """A sentence for the test errors above their intervals, and one for those below."""
+    """A sentence for the test figures that are above their intervals, and one for those below."""
     if (test := plan.dataset.test) is None:
         return []
-    metric, sentences = plan.options.metric, []
-    rows = len(test.labels)
-    if metric == "balanced":  # the rows that a plain error would need, to be as precise
-        sizes = np.unique(test.labels, return_counts=True)[1]
-        rows = len(sizes) ** 2 / (1 / sizes).sum()
-    for side in ("above", "below"):
-        outside = [
-            (one, error)
-            for one in models
-            if (error := one.test_figure(metric)) is not None
-            and (error > one.expected.high if side == "above" else error < one.expected.low)
-        ]
-        if not outside:
-            continue
-        figures = " and ".join(
-            f"{TITLES[one.name]} ({wording.percent(error)}, against "
-            f"{wording.interval(one.expected)})"
-            for one, error in outside
+    metric, sentences = plan.judge.metric, []
+    tested = [
+        (one, metric.flip(figure))
+        for one in models
+        if (figure := one.test_figure(metric)) is not None
+    ]
+    worse = [(one, loss) for one, loss in tested if loss > one.expected.high]
+    better = [(one, loss) for one, loss in tested if loss < one.expected.low]
+    for outside in filter(None, (worse, better)):
+        listed = " and ".join(
+            f"{TITLES[one.name]} ({wording.loss(metric, loss)}, against "
+            f"{wording.interval(metric, one.expected)})"
+            for one, loss in outside
         )
-        causes = _causes(plan, side)
-        if all(_within_chance(error, one.expected, rows) for one, error in outside):
+        causes = _causes(plan, outside is worse)
+        if all(_within_chance(plan, test, loss, one.expected) for one, loss in outside):
             causes.insert(0, f"chance, with only {len(test.labels):,} held-out rows")
+        side = "above" if (outside is worse) != metric.rises else "below"
         sentences.append(
-            f"The test {wording.measure(metric)} is outside the 95% interval, {side} it, for "
-            f"{figures}. Likely causes: {'; '.join(causes)}."
+            f"The test {metric.title} is outside the 95% interval, {side} it, for {listed}. "
+            f"Likely causes: {'; '.join(causes)}."
         )
     return sentences
 
 
-def _within_chance(error: float, expected: Estimate, rows: float) -> bool:
-    edge = min(max(error, expected.low), expected.high)
-    return bool(abs(error - edge) <= 2 * np.sqrt(edge * (1 - edge) / rows))
+def _within_chance(plan: Plan, test: Rows, loss: float, expected: Estimate) -> bool:
+    """The held-out figure varies as the expected one does, but over its own number of rows."""
+    weights = np.ones(len(test.labels)) if test.weights is None else test.weights
+    if plan.judge.metric.by_class:
+        weights = balanced(test.labels + 1, weights)
+    edge, rows = min(max(loss, expected.low), expected.high), effective_rows(weights)
+    margin = (expected.high - expected.low) / 2 * np.sqrt(effective_rows(plan.judge.shares) / rows)
+    if plan.judge.metric.mistakes:
+        margin = 2 * np.sqrt(edge * (1 - edge) / rows)
+    return bool(abs(loss - edge) <= margin)
 
 
-def _causes(plan: Plan, side: str) -> list[str]:
-    if side == "above":
+def _causes(plan: Plan, worse: bool) -> list[str]:
+    if worse:
         return [
             "the held-out rows differ from the training rows, in time, source, units or classes",
             "related training rows lay on both sides of a fold, which --group or --time prevents",

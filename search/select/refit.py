@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from m2pi.model.calibration import Calibration
 from m2pi.model.predictor import Model
 from m2pi.solvers.loop import SolverConfig
 from m2pi.training import Trainer
@@ -22,11 +23,10 @@ class Winner:
 
     model: Model
     solver: str
-    classes: np.ndarray  # the indices, in the data set, of the model's classes
     relevances: dict[str, float]  # by column, the largest first; empty if they are not used
 
 
-def refit(plan: Plan, setting: Setting) -> Winner:
+def refit(plan: Plan, setting: Setting, calibration: Calibration) -> Winner:
     """Raises SearchError if the fit stops short."""
     dataset, solver, pooled = plan.dataset, plan.solver_config, setting.kernel.rho is None
     seconds = max(solver.seconds, REFIT_SECONDS)
@@ -44,10 +44,11 @@ def refit(plan: Plan, setting: Setting) -> Winner:
         classes=tuple(map(int, classes)) if dataset.numbered else classes,
         preprocessor=whole.preprocessor,
         classifier=fit.classifier,
+        calibration=calibration,
     )
     relevances = {}
     if whole.relevances is not None:
         weights, source = whole.relevances, whole.preprocessor.source
         order = np.argsort(-weights, kind="stable")
         relevances = {dataset.columns[source[i]].name: float(f"{weights[i]:.3g}") for i in order}
-    return Winner(model, fit.outcome.solver, whole.classes, relevances)
+    return Winner(model, fit.outcome.solver, relevances)

@@ -1,4 +1,4 @@
-"""Put the trials' predictions back together, and derive every setting's errors from them."""
+"""Put the trials' results back together, and derive every setting's errors from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,90 +6,156 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from search.cv.brier import Judge, standardised
+from m2pi.model.calibration import Calibration
+from m2pi.sample import balanced
 from search.cv.grid import Grid
 from search.cv.plan import Plan
 from search.cv.rounds import Results, Tried
+from search.cv.trial import Runner, Setting, Trial
 from search.errors import SearchError
-from search.report import wording
+from search.metrics import BALANCED
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A grid with its out-of-fold predictions, its table of errors, and its winner's position."""
+    """A grid with its table of errors, and its winner. Solved settings converged in every fold."""
 
     grid: Grid
-    predictions: np.ndarray  # (settings, rows); -1 on a fold that the setting did not run
-    solvers: np.ndarray  # (settings, folds), as Outcome.solver
     table: pd.DataFrame  # as ModelResult.settings
     best: int
-    margins: np.ndarray | None  # (solved settings, rows), standardised, if they picked the winner
-    asked: np.ndarray  # like `solvers`: the one that each fit was given to
+    solvers: np.ndarray  # (settings, folds), as Outcome.solver
+    asked: np.ndarray  # likewise: the one that each fit was given to
+    losses: np.ndarray  # (solved settings, rows), by the metric: mistakes, or smooth losses
+    margins: np.ndarray | None  # likewise, if their Brier score picked the winner
+    predicted: np.ndarray  # by the winner, out of fold, as the judge's labels
+    scores: np.ndarray  # likewise F, as (rows, classes)
+    calibration: Calibration
 
     @property
-    def solved(self) -> np.ndarray:
-        """Which settings converged in every fold."""
-        return self.table["cv_error"].notna().to_numpy()
+    def winner(self) -> Setting:
+        return self.grid.settings[self.best]
+
+
+class _Fits:
+    """How each fit of one model's settings ended. Scores are large, so few settings' are kept."""
+
+    def __init__(self, plan: Plan, tried: Tried, results: Results) -> None:
+        self.plan, self.results = plan, results
+        index = {setting: position for position, setting in enumerate(tried.grid.settings)}
+        shape, classes = (len(index), plan.folds.count), np.unique(plan.dataset.train.labels)
+        self.predictions = np.full((len(index), len(plan.folds.of_row)), -1, np.int16)
+        self.gaps = np.zeros(shape)
+        self.failures, self.solvers, self.asked, self.trials = np.full((4, *shape), "", object)
+        self._scores: dict[tuple[Setting, int], np.ndarray] = {}
+        for trial in tried.trials:
+            places = np.array([index.get(setting, -1) for setting in trial.settings])
+            if not (own := places >= 0).any():  # a whole grid's trial may be another model's
+                continue
+            result, fits = results(trial), (places[own], trial.fold)
+            cells = np.ix_(places[own], plan.folds.of_row == trial.fold)
+            self.predictions[cells] = np.searchsorted(classes, result.predictions[own])
+            self.gaps[fits], self.trials[fits] = result.gaps[own], trial
+            self.failures[fits] = result.failures[own].tolist()
+            self.solvers[fits] = result.solvers[own].tolist()
+            self.asked[fits] = trial.solver or plan.solver_config.solver
+            if tried.winner or plan.judge.calibrates(trial.settings[0]):
+                self._keep(trial, result.scores)
+
+    def scores(self, setting: Setting, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the folds that a setting ran, and its scores of them."""
+        of_row, trials = self.plan.folds.of_row, list(filter(None, self.trials[position]))
+        scores = np.empty((len(self.plan.judge.frequencies), len(of_row)), np.float32)
+        for trial in trials:
+            if (setting, trial.fold) not in self._scores:
+                self._keep(trial, self.results(trial).scores)
+            scores[:, of_row == trial.fold] = self._scores[setting, trial.fold]
+        rows = np.flatnonzero(self.predictions[position] >= 0)
+        return rows, scores.take(rows, axis=1).T
+
+    def _keep(self, trial: Trial, scores: np.ndarray | None) -> None:
+        if scores is None:  # a journal of format 1 has none, so the trial is run again
+            scores = Runner(self.plan.training_data, self.plan.solver_config).run(trial).scores
+        assert scores is not None
+        for setting, own in zip(trial.settings, scores, strict=True):
+            self._scores[setting, trial.fold] = own
 
 
 def score(plan: Plan, tried: Tried, results: Results) -> Scored:
     """Score one model's settings. Raises SearchError if all of them failed."""
-    grid, labels, fold_of_row = tried.grid, plan.dataset.train.labels, plan.folds.of_row
-    index = {setting: position for position, setting in enumerate(grid.settings)}
-    predictions = np.full((len(index), len(labels)), -1, np.int16)
-    margins = np.zeros(predictions.shape, np.float32) if tried.winner else None
-    gaps = np.zeros((len(index), plan.folds.count))
-    failures, solvers, asked = np.full((3, *gaps.shape), "", object)
-    for trial in tried.trials:
-        places = np.array([index.get(setting, -1) for setting in trial.settings])
-        if not (own := places >= 0).any():  # a whole grid's trial may be another model's
-            continue
-        result, fits = results(trial), (places[own], trial.fold)
-        cells = np.ix_(places[own], fold_of_row == trial.fold)
-        predictions[cells], gaps[fits] = result.predictions[own], result.gaps[own]
-        failures[fits], solvers[fits] = result.failures[own].tolist(), result.solvers[own].tolist()
-        asked[fits] = trial.solver or plan.solver_config.solver
-        if margins is not None:
-            margins[cells] = result.margins[own]
-
+    grid, judge, metric, fits = (
+        tried.grid,
+        plan.judge,
+        plan.judge.metric,
+        _Fits(plan, tried, results),
+    )
     failure = [
         next((f"fold {fold + 1}: {text}" for fold, text in enumerate(texts) if text), "")
-        for texts in failures
+        for texts in fits.failures
     ]
     if all(failure):
         raise SearchError(f"every setting of {grid.model} failed; the first, in {failure[0]}")
-    failed, ran = failures.astype(bool).any(axis=1), asked != ""
+    failed, ran = fits.failures.astype(bool).any(axis=1), fits.asked != ""
     solved = ran.all(axis=1) & ~failed
-    errors = _errors(plan, predictions != labels.astype(np.int16), solved, ran & ~failed[:, None])
 
-    criterion = errors[wording.criterion(plan.options.metric)]
-    best = int(np.nanargmin(criterion.round(12)))
-    if tried.winner and margins is not None:
-        judge = Judge.of(labels, np.arange(len(labels)), plan.options.metric == "balanced")
-        margins, best = np.array(list(map(standardised, margins[solved]))), index[tried.winner]
-        errors.loc[solved, "cv_loss"] = [judge.mean(judge.losses(row)) for row in margins]
+    by_brier = bool(tried.winner) and metric.mistakes
+    rowwise, means = [], []  # of the solved settings: margins or smooth losses, and the mean loss
+    for position, setting in enumerate(grid.settings):
+        calibrates = judge.calibrates(setting)
+        if failed[position] or not (calibrates or (by_brier and solved[position])):
+            continue
+        rows, scores = fits.scores(setting, position)
+        judged = (judge if solved[position] else judge.among(rows)).judged(setting, scores)
+        if calibrates:
+            fits.predictions[position, rows] = judged.scores.argmax(axis=1)
+        if solved[position] and (by_brier or not metric.mistakes):
+            rowwise.append(judged.margins if by_brier else judged.losses)
+            means.append(judge.mean(judged.losses))
+
+    wrong = fits.predictions != judge.labels.astype(np.int16)
+    errors = _errors(plan, wrong, solved, ran & ~failed[:, None])
+    if means:
+        errors.loc[solved, "cv_loss" if by_brier else metric.column] = metric.flip(np.array(means))
+    best = int(np.nanargmin(metric.flip(errors[metric.column]).round(12)))
+    best = grid.settings.index(tried.winner) if tried.winner else best
     table = pd.concat([grid.table, errors], axis=1).assign(
-        gap=gaps.max(axis=1),
+        gap=fits.gaps.max(axis=1),
         failure=failure,
         dropped=[
             "" if ended else f"after {count} of {plan.folds.count} folds"
             for ended, count in zip(solved | failed, ran.sum(axis=1), strict=True)
         ],
-        solver=[name_solvers(*names) for names in zip(solvers, asked[:, 0], strict=True)],
+        solver=[name_solvers(*names) for names in zip(fits.solvers, fits.asked[:, 0], strict=True)],
     )
-    return Scored(grid, predictions, solvers, table, best, margins, asked)
+    scores = fits.scores(grid.settings[best], best)[1]
+    return Scored(
+        grid,
+        table,
+        best,
+        fits.solvers,
+        fits.asked,
+        wrong[solved] if metric.mistakes else np.array(rowwise),
+        np.array(rowwise) if by_brier else None,
+        fits.predictions[best].copy(),
+        scores,
+        judge.calibration(grid.settings[best], scores),
+    )
 
 
 def _errors(plan: Plan, wrong: np.ndarray, solved: np.ndarray, ran: np.ndarray) -> pd.DataFrame:
     """Over all rows for the `solved` settings, and in each fold for those that `ran` it."""
-    labels = plan.dataset.train.labels
-    by_class = [wrong[:, labels == label].mean(axis=1) for label in np.unique(labels)]
-    errors = pd.DataFrame({"cv_error": wrong.mean(axis=1), "balanced_error": np.mean(by_class, 0)})
-    errors.loc[~solved] = np.nan
-    for fold in range(plan.folds.count):
-        own = wrong[:, plan.folds.of_row == fold].mean(axis=1)
-        errors[f"fold_{fold + 1}_error"] = np.where(ran[:, fold], own, np.nan)
-    return errors
+    labels, weights, errors = plan.judge.labels, plan.judge.weights, {}
+
+    def error(rows: np.ndarray | slice, by_class: bool, known: np.ndarray) -> np.ndarray:
+        own = balanced(labels[rows], weights[rows]) if by_class else weights[rows]
+        return np.where(known, np.einsum("ij,j->i", wrong[:, rows], own) / own.sum(), np.nan)
+
+    errors["cv_error"] = error(slice(None), False, solved)
+    errors["balanced_error"] = error(slice(None), True, solved)
+    for name in ["error", *["balanced_error"] * (plan.judge.metric is BALANCED)]:
+        for fold in range(plan.folds.count):
+            rows = plan.folds.of_row == fold
+            errors[f"fold_{fold + 1}_{name}"] = error(rows, name != "error", ran[:, fold])
+    return pd.DataFrame(errors)
 
 
 def name_solvers(answered: Iterable[str], asked: str) -> str:

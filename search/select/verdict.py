@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from search.metrics import Metric
 from search.models import TITLES, pairs
-from search.report.wording import points
+from search.report.wording import difference
 from search.select.findings import Difference, Estimate
 
 # Each question is answered by the (model, baseline) pairs that differ in that respect alone.
@@ -13,7 +14,10 @@ WIDENING = 2.2414 / 1.9600
 
 
 def verdict(
-    differences: Sequence[Difference], declined: Collection[str], transfer_searched: bool
+    differences: Sequence[Difference],
+    declined: Collection[str],
+    transfer_searched: bool,
+    metric: Metric,
 ) -> tuple[str, ...]:
     """Whether tasks helped, and whether privileged features did.
 
@@ -25,11 +29,11 @@ def verdict(
 
     sentences = []
     if tasks:
-        sentences.append(_answer("tasks", tasks, chances=len(tasks)))
+        sentences.append(_answer("tasks", tasks, len(tasks), metric))
     if used:
-        sentences.append(_answer("privileged features", used, chances=len(privileged)))
+        sentences.append(_answer("privileged features", used, len(privileged), metric))
     if not tasks and not privileged:
-        sentences += [_ranking(pair) for pair in differences]
+        sentences += [_ranking(pair, metric) for pair in differences]
     if declined:
         names = " and ".join(title for name, title in TITLES.items() if name in declined)
         sentences.append(
@@ -43,10 +47,10 @@ def verdict(
     return tuple(sentences)
 
 
-def _answer(subject: str, pairs: Sequence[Difference], chances: int) -> str:
+def _answer(subject: str, pairs: Sequence[Difference], chances: int, metric: Metric) -> str:
     """One of two pairs can settle a question alone only if its widened interval excludes zero."""
     signs = [_sign(pair.estimate) for pair in pairs]
-    evidence = "; ".join(_evidence(pair) for pair in pairs)
+    evidence = "; ".join(_evidence(pair, metric) for pair in pairs)
     if {-1, 1} <= set(signs):
         return f"{subject.capitalize()} helped one model and hurt the other: {evidence}."
     if abs(sum(signs)) == chances or any(_sign(pair.estimate, WIDENING) for pair in pairs):
@@ -59,12 +63,14 @@ def _answer(subject: str, pairs: Sequence[Difference], chances: int) -> str:
     return answer
 
 
-def _ranking(pair: Difference) -> str:
+def _ranking(pair: Difference, metric: Metric) -> str:
     """For two models that differ in both respects, so that neither can take the credit."""
     sign = _sign(pair.estimate)
     if not sign:
-        return f"The data cannot tell which model is better: {_evidence(pair)}."
-    return f"{TITLES[pair.model if sign < 0 else pair.baseline]} is better: {_evidence(pair)}."
+        return f"The data cannot tell which model is better: {_evidence(pair, metric)}."
+    return (
+        f"{TITLES[pair.model if sign < 0 else pair.baseline]} is better: {_evidence(pair, metric)}."
+    )
 
 
 def _sign(estimate: Estimate, widening: float = 1.0) -> int:
@@ -74,9 +80,7 @@ def _sign(estimate: Estimate, widening: float = 1.0) -> int:
     return int(low > 0) - int(high < 0)
 
 
-def _evidence(pair: Difference) -> str:
-    estimate = pair.estimate
-    return (
-        f"{TITLES[pair.model]} less {TITLES[pair.baseline]} is {points(estimate.value)} points "
-        f"({points(estimate.low)} to {points(estimate.high)})"
-    )
+def _evidence(pair: Difference, metric: Metric) -> str:
+    value, interval = difference(metric, pair.estimate)
+    unit = f"points of {metric.title}" if metric.mistakes else f"in {metric.title}"
+    return f"{TITLES[pair.model]} less {TITLES[pair.baseline]} is {value} {unit} ({interval})"

@@ -18,6 +18,7 @@ class Layout:
     task: str | None
     group: str | None
     time: str | None
+    weight: str | None
     features: tuple[str, ...]
     privileged: tuple[str, ...]
     pca: bool
@@ -42,6 +43,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
     task = None if roles.task is None else _column(header, "--task", roles.task)
     group = None if roles.group is None else _column(header, "--group", roles.group)
     time = None if roles.time is None else _column(header, "--time", roles.time)
+    weight = None if roles.weight is None else _column(header, "--weight", roles.weight)
     privileged = () if pca else _columns(header, "--privileged", roles.privileged)
     ignored = _columns(header, "--ignore", roles.ignore)
 
@@ -50,6 +52,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
         "--task": [task],
         "--group": [] if group == task else [group],  # measures the error at a new task
         "--time": [] if time in (task, group, *ignored) else [time],
+        "--weight": [weight],
         "--privileged": privileged,
         "--ignore": ignored,
     }
@@ -62,7 +65,7 @@ def assign_roles(names: Sequence[str], roles: Roles) -> Layout:
     if not features:
         raise TableError("every column has another role, so none is left as a feature")
     categorical = frozenset(_columns(header, "--categorical", roles.categorical))
-    return Layout(label, task, group, time, features, privileged, pca, ignored, categorical)
+    return Layout(label, task, group, time, weight, features, privileged, pca, ignored, categorical)
 
 
 def _as_list(names: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Predicts a file a chunk at a time, and writes the result as CSV."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -20,11 +21,14 @@ MOST_UNSEEN = 10_000  # names remembered for each column's warning
 
 
 def write_predictions(
-    model: Model, path: Path, roles: Roles, with_scores: bool, out: IO[bytes]
+    model: Model, path: Path, roles: Roles, kinds: Sequence[str], out: IO[bytes]
 ) -> list[str]:
-    """Write a header and a line for each row of the file, in UTF-8. Returns the warnings."""
+    """Write a header and a line for each row of the file, in UTF-8. Returns the warnings.
+
+    Each of `kinds`, "probability" or "score", adds a column for each class.
+    """
     labels = pa.array([_cell(str(label)) for label in model.classes])
-    header = ["prediction", *(f"score_{label}" for label in model.classes if with_scores)]
+    header = ["prediction", *(f"{kind}_{label}" for kind in kinds for label in model.classes)]
     out.write((",".join(map(_cell, header)) + "\n").encode())
     unseen: dict[str, dict[str, None]] = {}
     wild: dict[int, Wild] = {}
@@ -35,8 +39,9 @@ def write_predictions(
             encoded = model.encode(chunk, roles.decimal, verbatim=True)
             scores = model.scores(encoded)
             cells = [labels.take(scores.argmax(axis=1))]
-            if with_scores:
-                cells += [pa.array(column).cast(pa.string()) for column in scores.T]
+            for kind in kinds:
+                values = scores if kind == "score" else model.probabilities(scores)
+                cells += [pa.array(column).cast(pa.string()) for column in values.T]
             lines = pc.binary_join_element_wise(*cells, ",").to_pylist()
             out.write("\n".join([*lines, ""]).encode())
 

@@ -13,6 +13,7 @@ class Roles:
     task: str | None = None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
     privileged: Sequence[str] = ()  # names, shell-style patterns, or the one word "pca"
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -32,6 +33,9 @@ def add_role_flags(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_argument(
         "--time", metavar="COL", help="numbers or dates that order the rows, for folds in runs"
+    )
+    flags.add_argument(
+        "--weight", metavar="COL", help="how many rows each counts as, in fits and in all figures"
     )
     for flag, text in [
         (

@@ -30,6 +30,8 @@ def describe(dataset: Dataset, layout: Layout) -> Iterator[str]:
         yield f"Group: {layout.group}, {_count(int(dataset.groups.max()) + 1, 'group', 'groups')}"
     if layout.time is not None:
         yield f"Time: {layout.time}"
+    if train.weights is not None:
+        yield f"Weight: {layout.weight}, from {train.weights.min():g} to {train.weights.max():g}"
     yield f"Features: {_kinds(dataset.columns, train.features)}"
     if train.privileged is not None:
         yield f"Privileged: {_kinds(dataset.privileged_columns, train.privileged)}"

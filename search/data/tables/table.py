@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from m2pi.model.cells import TableError, listing, name_of, read_names
+from m2pi.model.cells import TableError, listing, locate, name_of, read_names
 from m2pi.model.columns import Column, Header, encode
+from m2pi.model.numbers import read_numbers
 from m2pi.preprocessing import varying
 from search.data.dataset import Dataset, Rows
 from search.data.tables.kinds import read_column, sorted_names
@@ -37,26 +38,32 @@ def load_table(
     notes: list[str] = []
     decimal = roles.decimal
     with naming_source("the DataFrame" if isinstance(data, pd.DataFrame) else data):
-        frame = _named_columns(_rows(data, roles), notes)
+        frame, positions = _rows(data, roles)
+        frame = _named_columns(frame, notes)
         layout = assign_roles(list(frame.columns), roles)
+        weights = None
+        if layout.weight is not None:
+            weights, kept = _weights(frame[layout.weight], decimal, "rows", notes)
+            frame, positions = frame[kept], positions[kept]
         name = "DataFrame" if isinstance(data, pd.DataFrame) else Path(data).name
-        dataset = _training(name, frame, layout, decimal, notes)
+        dataset = _training(name, frame, weights, layout, decimal, notes)
     own_types = (int, float, str) if isinstance(data, pd.DataFrame) else (int, float)
     classes = _own_labels(frame[layout.label], dataset, own_types)
     typed = isinstance(data, pd.DataFrame) or Path(data).suffix.lower() in PARQUET
     numbered = not typed and all(_WHOLE.fullmatch(str(label)) for label in classes)
-    dataset = replace(dataset, classes=classes, numbered=numbered)
+    dataset = replace(dataset, classes=classes, numbered=numbered, positions=positions)
     if test is not None:
         with naming_source("the test DataFrame" if isinstance(test, pd.DataFrame) else test):
-            rows, verbatim = _rows(test, roles), not isinstance(test, pd.DataFrame)
+            rows, verbatim = _rows(test, roles)[0], not isinstance(test, pd.DataFrame)
+            rows, weights = _held_out_weights(rows, layout.weight, decimal, notes)
             held_out = _held_out(rows, verbatim, dataset, layout.label, decimal, notes)
-        dataset = replace(dataset, test=held_out)
+        dataset = replace(dataset, test=replace(held_out, weights=weights))
     summary = (*describe(dataset, layout), *(f"Note: {note}" for note in notes))
     return replace(dataset, summary=summary)
 
 
-def _rows(source: Path | pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The table without its wholly empty rows."""
+def _rows(source: Path | pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table without its wholly empty rows, and the positions of those that are left."""
     frame = source if isinstance(source, pd.DataFrame) else read_table(Path(source), roles)
     frame = frame.set_axis([name_of(name) for name in frame.columns], axis=1)
     if (blank := blank_rows(frame)).all():
@@ -64,7 +71,34 @@ def _rows(source: Path | pd.DataFrame, roles: Roles) -> pd.DataFrame:
     if blank.any():
         frame = frame[~blank]
     check_no_totals(frame)
-    return frame
+    return frame, np.flatnonzero(~blank)
+
+
+def _weights(
+    cells: pd.Series, decimal: str | None, noun: str, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights above 0, and which rows have them."""
+    weights = read_numbers(cells, decimal)
+    _check_filled(cells.to_frame(), np.isnan(weights), str(cells.name), "weight")
+    if (weights < 0).any():
+        raise TableError(f"{locate(cells, weights < 0)} is negative, which no --weight may be")
+    if not (kept := weights > 0).any():
+        raise TableError(f"--weight {cells.name!r} is 0 in every row")
+    if not kept.all():
+        notes.append(f"{noun} with a weight of 0 are left out: {(~kept).sum():,}")
+    return weights[kept], kept
+
+
+def _held_out_weights(
+    frame: pd.DataFrame, column: str | None, decimal: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    if column is None:
+        return frame, None
+    if (position := Header(frame.columns).find(column)) is None:
+        notes.append(f"the held-out rows lack {column!r}, so they all count the same")
+        return frame, None
+    weights, kept = _weights(frame.iloc[:, position], decimal, "held-out rows", notes)
+    return frame[kept], weights
 
 
 def _named_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -82,7 +116,12 @@ def _named_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _training(
-    name: str, frame: pd.DataFrame, layout: Layout, decimal: str | None, notes: list[str]
+    name: str,
+    frame: pd.DataFrame,
+    weights: np.ndarray | None,
+    layout: Layout,
+    decimal: str | None,
+    notes: list[str],
 ) -> Dataset:
     def read_role(column: str, role: str) -> tuple[np.ndarray, tuple[str, ...]]:
         codes, names = sorted_names(frame[column])
@@ -130,7 +169,7 @@ def _training(
             notes.append(f"no privileged value in {lacking:,} of the rows")
     return Dataset(
         name=name,
-        train=Rows(features, labels, tasks, privileged),
+        train=Rows(features, labels, tasks, privileged, weights),
         classes=label_names,
         columns=columns,
         task_column=layout.task,
