@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import coverage, fits, scale, searches, suite, trials
+from benchmarks import coverage, fits, rare, scale, searches, suite, trials
 
 PARTS = {
     "searches": searches.against_peers,
@@ -16,8 +16,11 @@ PARTS = {
     "sizes": scale.sizes,
     "files": scale.files,
     "suite": suite.against_peers,
+    "landmine": rare.landmine,
+    "support": rare.support,
     "coverage": coverage.of_the_grid,
     "adaptive": coverage.of_the_adaptive_search,
+    "metrics": coverage.of_each_metric,
 }
 
 if __name__ == "__main__":

@@ -30,11 +30,17 @@ def subjects(
     by_label: bool = False,
     relabelled: float = 0.0,
     named: bool = False,
+    rare: float | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Normal classes `gap` apart. A subject's rows are consecutive, and share some variance."""
+    """Normal classes `gap` apart. A subject's rows are consecutive, and share some variance.
+
+    The classes are equally common, unless the second of two has the share `rare`.
+    """
 
     def table(sizes: np.ndarray) -> pd.DataFrame:
         labels = np.arange(len(sizes)) % classes
+        if rare:
+            labels = (random.random(len(sizes)) < rare).astype(int)
         who = np.repeat(np.arange(len(sizes)), sizes)
         y = (np.sort(labels) if by_label else random.permutation(labels))[who]
         y = np.where(random.random(len(y)) < relabelled, random.integers(classes, size=len(y)), y)
@@ -93,15 +99,22 @@ ADAPTIVE_SOURCES: dict[str, Source] = {
     "300 independent rows, 3 classes": SOURCES["300 independent rows, 3 classes"],
     "40 subjects × 8 rows": SOURCES["40 subjects × 8 rows"],
 }
+METRIC_SOURCES: dict[str, Source] = {
+    "400 rows, a tenth of one class": partial(subjects, count=400, rare=0.1),
+    "The same, and labels are coin flips": partial(subjects, count=400, rare=0.1, gap=0),
+    "300 independent rows, 3 classes": SOURCES["300 independent rows, 3 classes"],
+    "40 subjects × 8 rows": SOURCES["40 subjects × 8 rows"],
+}
 
 
 def _covered(source: Source, run: int, flags: dict[str, object]) -> list[float]:
     train, new = source(np.random.default_rng([1, run]))
     with warnings.catch_warnings(action="ignore"):
         findings = search_here(train, new, group="who" if "who" in train else None, **flags)
-    expected, truth = findings.models[0].expected, findings.models[0].test_error
+    (result,), metric = findings.models, findings.metric
+    expected, truth = result.expected, metric.flip(result.test_figure(metric))
     covered, width = expected.low <= truth <= expected.high, expected.high - expected.low
-    return [findings.split == "runs", expected.value, truth, width, covered]
+    return [findings.split == "runs", *map(metric.flip, (expected.value, truth)), width, covered]
 
 
 def simulate(source: Source, runs: int, jobs: int = 1, **flags: object) -> pd.DataFrame:
@@ -130,6 +143,16 @@ def of_the_adaptive_search(_: Path) -> None:
     source = SOURCES["200 independent rows"]
     calls = Parallel(-1)(delayed(_called_different)(source, run) for run in range(ADAPTIVE_RUNS))
     print_table(["Tasks", "Privileged features"], [[f"{s:.1%}" for s in np.mean(calls, axis=0)]])
+
+
+def of_each_metric(_: Path) -> None:
+    rows = []
+    for name, source in METRIC_SOURCES.items():
+        for metric in ("balanced", "auc", "log_loss"):
+            means = simulate(source, ADAPTIVE_RUNS, -1, metric=metric).mean()
+            figures = means[["expected", "true", "width"]].map("{:.3f}".format)
+            rows.append([name, f"`{metric}`", *figures, f"{means['covered']:.0%}"])
+    print_table(["Table", "Metric", "Expected", "True", "Width", "Covered"], rows)
 
 
 def _called_different(source: Source, run: int) -> list[bool]:

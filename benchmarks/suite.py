@@ -53,7 +53,7 @@ def peer_figures(answers: list[pd.DataFrame], test: pd.DataFrame) -> list[float]
 
 
 def our_figures(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
-    """The test error, the expected error, the test log loss and the seconds of the whole command."""
+    """The test error, the expected error, the test log loss and the whole command's seconds."""
     flags = ["--label", "y", "--metric", "error", "--solver", "smo"]
     if "speaker" in train:
         flags += ["--group", "speaker", "--task", "sex"]
@@ -67,7 +67,7 @@ def our_figures(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
 
 
 def against_peers(data_dir: Path) -> None:
-    """The tables are `suite/*.csv.gz`. The peers are slow, so their answers are kept beside them."""
+    """The tables are `suite/*.csv.gz`. The peers are slow, so their answers are kept there."""
     peer = Memory(data_dir / "peers", verbose=0).cache(peer_answer)
     tables = {
         path.name.partition(".")[0]: [split(pd.read_csv(path), seed) for seed in range(SPLITS)]

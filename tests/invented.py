@@ -8,14 +8,18 @@ import pandas as pd
 import pytest
 
 from m2pi.classifier import Classifier
+from m2pi.model.calibration import Calibration
 from m2pi.model.columns import Column
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from search.cv.axes import AXES, Parameter
-from search.select.findings import Difference, Estimate, Findings, ModelResult
+from search.metrics import ERROR
+from search.select.figures import Figures
+from search.select.findings import Difference, Estimate, Findings, ModelResult, OutOfFold
 
 GRID = {"sigma": [0.01, 0.1], "beta": [0.25, 1.0], "gamma_units": [3.0, np.inf], "rho": [1.0]}
-PAPERS = {"kernel": "rbf", "scale": "standard", "relevance": "off"}
+PAPERS = {"kernel": "rbf", "scale": "standard", "relevance": "off", "class_weight": "none"}
+ROWS = 400
 
 
 def parameter(column):
@@ -48,19 +52,29 @@ def invent_result(name, grid, classes, tasks, failed):
         classes,
         Preprocessor.fit(values, np.zeros(2, bool), "standard"),
         Classifier(values, rng.normal(size=(6, len(classes))), np.zeros(6, int), np.ones(1), 1.0),
+        Calibration(2.0, np.zeros(len(classes)), np.ones(len(classes)) / len(classes), "likeliest"),
     )
+    odds = (
+        rng.random((ROWS, len(classes))) ** 4
+        + 0.7 * np.eye(len(classes))[np.arange(ROWS) % len(classes)]
+    )
+
+    def figures(error, balanced, own_tasks):
+        parts = [{name: rng.uniform(0.5, 1) for name in names} for names in (classes, own_tasks)]
+        errors = {task: rng.uniform(0, 0.3) for task in own_tasks}
+        return Figures(error, balanced, 0.875, 0.4, parts[0], errors, parts[1])
+
+    best = int(settings["cv_error"].idxmin())
     return ModelResult(
         name=name,
         settings=settings,
         parameters=parameters,
         axes=tuple(map(parameter, grid)),
-        best=int(settings["cv_error"].idxmin()),
+        best=best,
         expected=Estimate(0.125, 0.1, 0.15),
-        task_errors={task: rng.uniform(0, 0.3) for task in tasks},
-        confusion=20 * np.eye(len(classes), dtype=int) + rng.poisson(0.3, [len(classes)] * 2),
-        test_error=0.13,
-        test_balanced_error=0.31,
-        test_task_errors={task: rng.uniform(0, 0.3) for task in tasks[1:]},
+        out_of_fold=OutOfFold(odds.argmax(axis=1), odds / odds.sum(axis=1, keepdims=True)),
+        cv=figures(*settings.loc[best, ["cv_error", "balanced_error"]], tasks),
+        test=figures(0.13, 0.31, tasks[1:]),
         notes=(f"The winner never predicts {classes[0]}.",),
         solver="smo",
         relevances={},
@@ -76,14 +90,15 @@ def invent_findings(
         search_id=uuid.uuid4().hex,
         data="table.csv",
         fingerprint="0123abcd",
-        rows=120,
+        rows=pd.DataFrame({"row": range(ROWS), "fold": 1, "label": np.arange(ROWS) % len(classes)}),
+        uneven=False,
         classes=classes,
         summary=(f"Tasks: {', '.join(tasks)}",),
         folds=3,
         split="random",
         seed=7,
         search="grid",
-        metric="error",
+        metric=ERROR,
         command="python -m search.run --data table.csv",
         guess_error=0.5,
         models=tuple(

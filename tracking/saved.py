@@ -1,6 +1,7 @@
 """Logging a model to MLflow, and loading it back."""
 
 import re
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,7 +40,11 @@ def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
     logged = _model_of(client, run) or client.create_logged_model(
         run.info.experiment_id, name, run_id, params=run.data.params
     )
-    with TemporaryDirectory() as scratch:
+    # MLflow writes the example with an idiom that pandas deprecates.
+    with (
+        TemporaryDirectory() as scratch,
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+    ):
         data, folder = Path(scratch, "model"), Path(scratch, "saved")
         write_model(model, data)
         package = write_bundle(Path(scratch))

@@ -27,13 +27,17 @@ class Scored:
     asked: np.ndarray  # likewise: the one that each fit was given to
     losses: np.ndarray  # (solved settings, rows), by the metric: mistakes, or smooth losses
     margins: np.ndarray | None  # likewise, if their Brier score picked the winner
-    predicted: np.ndarray  # by the winner, out of fold, as the judge's labels
-    scores: np.ndarray  # likewise F, as (rows, classes)
+    predictions: np.ndarray  # (settings, rows), as the judge's labels; -1 on a fold not run
+    scores: np.ndarray  # the winner's F, as (rows, classes)
     calibration: Calibration
 
     @property
     def winner(self) -> Setting:
         return self.grid.settings[self.best]
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.predictions[self.best]
 
 
 class _Fits:
@@ -135,7 +139,7 @@ def score(plan: Plan, tried: Tried, results: Results) -> Scored:
         fits.asked,
         wrong[solved] if metric.mistakes else np.array(rowwise),
         np.array(rowwise) if by_brier else None,
-        fits.predictions[best].copy(),
+        fits.predictions,
         scores,
         judge.calibration(grid.settings[best], scores),
     )

@@ -1,16 +1,20 @@
 import csv
 import io
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from m2pi.classifier import Classifier
+from m2pi.model.calibration import Calibration
 from m2pi.model.columns import Column
 from m2pi.model.files import write_model
 from m2pi.model.predictor import Model
@@ -34,7 +38,10 @@ def model(tmp_path, monkeypatch):
     support = preprocessor.transform(values)
     classifier = Classifier(support, np.eye(3), np.array([0, 0, 1]), np.ones(2), 1.0)
     classes = ("-1", "+vé", FORMULA)
-    model = Model((Column("x"),), "site", ("a", "b"), classes, preprocessor, classifier)
+    calibration = Calibration(3.0, np.array([0.1, 0, 0]), np.full(3, 1 / 3), "score")
+    model = Model(
+        (Column("x"),), "site", ("a", "b"), classes, preprocessor, classifier, calibration
+    )
     monkeypatch.chdir(tmp_path)
     write_model(model, tmp_path / "model/data/model")
     (tmp_path / "new.csv").write_text(NEW)
@@ -59,6 +66,20 @@ def test_scores_are_named_after_the_classes(model, capsys):
     table = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert list(table) == ["prediction", "score_-1", "score_+vé", f"score_{FORMULA}"]
     assert_allclose(table.iloc[:, 1:], model.decision_function(pd.read_csv("new.csv")))
+
+
+def test_probabilities_come_before_the_scores_that_they_follow_from(model, capsys):
+    assert main(["model", "new.csv", "--scores", "--probabilities"]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert list(table)[1:4] == [f"probability_{label}" for label in model.classes]
+    assert_allclose(table.iloc[:, 1:4], softmax(3 * table.iloc[:, 4:] + [0.1, 0, 0], axis=1))
+
+
+def test_a_model_of_format_1_says_that_it_has_no_probabilities(model, capsys):
+    shutil.copytree(Path(__file__).parents[1] / "formats/model-1", "old/data/model")
+    assert main(["old", "new.csv", "--probabilities"]) == 2
+    out, err = capsys.readouterr()
+    assert out == "" and "has no probabilities" in err
 
 
 def test_every_format_gives_the_same_answer(model, tmp_path, capsys):

@@ -53,7 +53,7 @@ def test_a_grid_search_agrees_with_a_plain_loop_and_two_can_share_a_new_store(la
     assert not any(word in chatter for word in ("INFO", "WARNING", "Warning", "ray", "mlflow"))
 
     data = load_digits()
-    rows, of_row = list(vars(data.train).values()), make_folds(data, Options()).of_row
+    rows, of_row = list(vars(data.train).values())[:4], make_folds(data, Options()).of_row
     client = MlflowClient(f"sqlite:///{lab.folder / 'mlflow.db'}")
     runs = client.search_runs([client.get_experiment_by_name("m2pi").experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 10
@@ -138,7 +138,7 @@ def test_the_default_search_on_ray_is_that_of_one_process_and_keeps_its_workers(
     with threadpool_limits(1):
         (here,) = search_here(lab.folder / "table.csv", solver="auto").models
     assert found["best"] == here.settings.loc[here.best, list(found["best"])].to_dict()
-    assert list(found["best"]) == ["sigma", "beta", "kernel", "scale", "relevance"]
+    assert list(found["best"]) == ["sigma", "beta", "kernel", "scale", "relevance", "class_weight"]
     assert found["interval"] == pytest.approx([here.expected.low, here.expected.high])
     assert found["relevances"] == (here.relevances or None)
 

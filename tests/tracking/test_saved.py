@@ -20,6 +20,7 @@ from numpy.testing import assert_array_equal
 
 from m2pi.classifier import Classifier
 from m2pi.kernels import L1
+from m2pi.model.calibration import Calibration
 from m2pi.model.columns import Column
 from m2pi.model.files import ModelError, write_model
 from m2pi.model.predictor import Model
@@ -46,7 +47,10 @@ def saved(tmp_path_factory):
     mixed = transfer.mix(support, 0.5, L1)
     classifier = Classifier(mixed, coef, tasks, rho, 4.0, transfer, 0.5, "l1")
     columns = (Column("dose"), Column("ward", ("a", "b")))
-    model = Model(columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier)
+    calibration = Calibration(2.0, np.array([0.3, 0, -0.3]), np.array([0.4, 0.3, 0.3]), "balanced")
+    model = Model(
+        columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier, calibration
+    )
 
     store = open_store(f"sqlite:///{tmp_path_factory.mktemp('störe x')}/mlflow.db", "test", VIEWS)
     client = mlflow.MlflowClient(store.uri, store.uri)
@@ -72,6 +76,7 @@ def test_every_way_of_naming_the_model_loads_the_same_scores(saved, tmp_path, mo
         model = load_model(uri, saved.store.uri)
         assert (model.inputs, model.classes) == (saved.model.inputs, saved.model.classes)
         assert_array_equal(model.decision_function(FRAME), saved.model.decision_function(FRAME))
+        assert_array_equal(model.predict_proba(FRAME), saved.model.predict_proba(FRAME))
     assert not list(tmp_path.iterdir())
 
 
@@ -123,7 +128,11 @@ sys.path += {site.getsitepackages()!r}
 sys.modules.update(dict.fromkeys(["m2pi", "search", "tracking", "numba", "cvxpy"]))  # bars them
 import json, mlflow, pandas
 model = mlflow.pyfunc.load_model({saved.uri!r})
-print(json.dumps(model.predict(pandas.read_csv("new.csv")).tolist()))
+assert "multiple of its frequency" in model.metadata.metadata["predicts"]
+assert len(model.predict(model.input_example)) == 1
+by_run = mlflow.pyfunc.load_model("runs:/{saved.run_id}/model")
+table = by_run.predict(pandas.read_csv("new.csv"), params={{"probabilities": True}})
+print(json.dumps([model.predict(pandas.read_csv("new.csv")).tolist(), table.to_dict("list")]))
 """
     done = subprocess.run(
         [sys.executable, "-S", "-c", code],
@@ -133,7 +142,9 @@ print(json.dumps(model.predict(pandas.read_csv("new.csv")).tolist()))
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == LABELS
+    labels, table = json.loads(done.stdout)
+    assert labels == table["prediction"] == LABELS
+    assert table["probability_é"] == pytest.approx(saved.model.predict_proba(FRAME)[:, 2])
 
 
 @pytest.fixture
@@ -163,7 +174,7 @@ def server(saved, tmp_path):
         process.wait()
 
 
-def test_the_server_predicts_the_same_from_csv_and_json_and_explains_a_refusal(server):
+def test_the_server_predicts_the_same_from_csv_and_json_and_explains_a_refusal(server, saved):
     loose = FRAME.astype({"dose": "Int64", "site": float}).assign(extra="x")
     records = json.loads(loose.to_json(orient="records"))
     for body in [
@@ -175,6 +186,13 @@ def test_the_server_predicts_the_same_from_csv_and_json_and_explains_a_refusal(s
     ]:
         assert server(**body).json() == {"predictions": LABELS}, body
     assert server(json={"dataframe_records": records[2:3]}).json() == {"predictions": LABELS[2:3]}
+    asked = {"dataframe_records": records, "params": {"probabilities": True}}
+    table = pd.DataFrame(server(json=asked).json()["predictions"])
+    assert table.pop("prediction").tolist() == LABELS
+    assert table.to_numpy() == pytest.approx(saved.model.predict_proba(FRAME))
+    example = json.loads((saved.folder / "serving_input_example.json").read_text())
+    assert example["dataframe_split"]["data"] == [[4.0, "a", "1"]]
+    assert server(json=example).json()["predictions"][0] in LABELS
     refusal = server(json={"dataframe_records": [{"dose": 1, "site": 1}]})
     assert refusal.status_code == 400 and "lacks the column 'ward'" in refusal.text
 

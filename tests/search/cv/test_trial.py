@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
-from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.in_process import run_rounds
@@ -57,7 +57,7 @@ def run(plan):
 
 def findings(plan, scored=None):
     scored = scored or run(plan)
-    winners = {one.grid.model: refit(plan, one.grid.settings[one.best]) for one in scored}
+    winners = {one.grid.model: refit(plan, one.winner, one.calibration) for one in scored}
     return evaluate(plan, scored, winners, "id", "command")
 
 
@@ -91,7 +91,7 @@ def test_trials_and_refits_agree_with_the_estimator_on_transfer_gamma_and_a_task
     (scored,) = run(search)
     assert_predicted_from_other_folds(scored, frame, search.folds.of_row)
     for position, setting in scored.grid.table.iterrows():
-        predicted = refit(search, scored.grid.settings[position]).model.predict(new)
+        predicted = refit(search, scored.grid.settings[position], None).model.predict(new)
         np.testing.assert_array_equal(predicted, plain_predictions(frame, new, setting))
 
 
@@ -148,7 +148,7 @@ def test_relevance_keeps_the_unit_of_sigma_and_reaches_the_saved_model(kernel, m
     spreads = [pdist(one.sample.features, metric).mean() for one in (plain, weighted)]
     assert spreads[0] == pytest.approx(spreads[1])
 
-    winner = refit(search, setting)
+    winner = refit(search, setting, None)
     assert list(winner.relevances)[-1] == "colour" and max(winner.relevances.values()) == 1
     write_model(winner.model, tmp_path / "model")
     x = np.column_stack([weighted.sample.tasks, weighted.sample.features])
@@ -160,16 +160,18 @@ def test_relevance_keeps_the_unit_of_sigma_and_reaches_the_saved_model(kernel, m
     )
 
 
-def test_a_margin_is_the_right_classs_lead_in_the_estimators_scores():
-    frame = table()
-    search = plan(frame, **PLAIN, model="msvm", sigma=0.3, beta=1)
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_trials_scores_are_the_estimators(class_weight):
+    frame = table().assign(w=np.arange(90) % 3 * 4 + np.arange(90) % 5 + 1)
+    flags = {"model": "msvm", "weight": "w", "class_weight": class_weight}
+    search = plan(frame, **PLAIN, **flags, sigma=0.3, beta=1)
     own, (trial, *_) = search.folds.of_row == 0, search.trials
     x = StandardScaler().fit(frame.loc[~own, list("abc")]).transform(frame[list("abc")])
     x, y = np.nan_to_num(x), frame["y"].to_numpy()
-    scores = MSVM(sigma=0.3, beta=1, tol=1e-6).fit(x[~own], y[~own]).decision_function(x[own])
-    leads = [row[k] - np.delete(row, k).max() for row, k in zip(scores, y[own], strict=True)]
+    model = MSVM(sigma=0.3, beta=1, tol=1e-6, class_weight=class_weight)
+    scores = model.fit(x[~own], y[~own], frame["w"][~own]).decision_function(x[own])
     result = Runner(search.training_data, search.solver_config).run(trial)
-    np.testing.assert_allclose(result.margins[0], leads, atol=1e-2)
+    np.testing.assert_allclose(result.scores[0].T, scores, atol=1e-2)
 
 
 def test_privileged_columns_do_not_reach_the_models_that_lack_them():
@@ -188,8 +190,7 @@ def test_a_class_that_a_fold_lacks_counts_as_errors_and_shifts_no_other():
     frame = table()
     frame.loc[0, "y"] = -5
     (result,) = findings(plan(frame)).models
-    assert result.confusion[0].tolist()[0] == 0
-    assert np.trace(result.confusion) > 60
+    assert result.cv.recall["-5"] == 0 and result.cv.error < 1 / 3
     assert any("never predicts" in note and "-5" in note for note in result.notes)
 
 
@@ -197,7 +198,7 @@ def test_a_fold_with_one_class_a_constant_column_or_no_privileged_values_is_stil
     frame = table().assign(y=np.arange(90) == 0, c=np.arange(90) == 1)
     frame.loc[2:, ["lab_1", "lab_2"]] = np.nan
     (scored,) = run(plan(frame, transfer=[0, 0.5]))
-    assert scored.solved.all()
+    assert scored.table["cv_error"].notna().all()
     assert scored.table["cv_error"].min() == pytest.approx(1 / 90)
 
 
@@ -230,9 +231,8 @@ def test_every_reported_error_is_that_of_the_out_of_fold_predictions(metric):
     balanced = [1 - balanced_accuracy_score(y, predicted) for predicted in scored.predictions]
     np.testing.assert_allclose(settings["balanced_error"], balanced)
     by_site = pd.Series(wrong[result.best]).groupby(frame["site"]).mean()
-    assert result.task_errors == pytest.approx(by_site.to_dict())
-    confusion = confusion_matrix(y, scored.predictions[result.best])
-    np.testing.assert_array_equal(result.confusion, confusion)
+    assert result.cv.task_errors == pytest.approx(by_site.to_dict())
+    np.testing.assert_array_equal(result.out_of_fold.predicted, scored.predictions[result.best])
     groups = pd.factorize(frame["who"])[0]
     effect = search.folds.feature_effect
     estimates = estimate({"m2pisvm": wrong.T}, y, groups, metric == "balanced", 0, effect)
@@ -317,7 +317,7 @@ def test_clarabel_alone_solves_a_search_as_smo_does():
     )  # SMO gets no passes
     warm = replace(search, solver_config=replace(search.solver_config, solver="smo"))
     for clarabel, smo in zip(run(cold), run(warm), strict=True):
-        assert clarabel.solved.all()
+        assert clarabel.table["cv_error"].notna().all()
         assert (set(clarabel.solvers.flat), set(smo.solvers.flat)) == ({"clarabel"}, {"smo"})
         np.testing.assert_array_equal(clarabel.predictions, smo.predictions)
 

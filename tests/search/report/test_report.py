@@ -6,13 +6,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import precision_recall_curve, roc_curve
 
 from benchmarks.in_process import search_here
+from search.metrics import METRICS
+from search.report import charts, files
 from search.report import html as report
 from search.report import pictures as plots
 from search.report.charts import ORANGE
 
 pytestmark = pytest.mark.filterwarnings("error")
+ALWAYS = ["recall", "confusion", "calibration", "roc", "precision_recall"]
 
 
 def drawn(findings):
@@ -34,11 +39,11 @@ def marked_text(picture):
     ("metric", "column"), [("error", "cv_error"), ("balanced", "balanced_error")]
 )
 def test_the_winner_is_marked_with_the_error_that_picked_it(invent, metric, column):
-    findings = replace(invent(), metric=metric)
+    findings = replace(invent(), metric=METRICS[metric])
     errors = findings.models[0].settings[column]
     findings = replace(findings, models=(replace(findings.models[0], best=errors.idxmin()),))
     pictures = drawn(findings)
-    assert list(pictures) == ["sigma_beta", "along_gamma", "tasks", "confusion"]
+    assert list(pictures) == ["sigma_beta", "along_gamma", "tasks", "task_aucs", *ALWAYS]
     assert marked_text(pictures["sigma_beta"]) == [f"{errors.min():.2%}"]
     assert {"∞", f"{errors.min():.2%}"} <= set(pictures["along_gamma"].itertext())
 
@@ -66,7 +71,7 @@ def test_one_setting_and_any_number_of_classes_and_tasks_are_drawn(invent, class
 def test_any_name_is_text_in_the_pictures(invent, awkward_names):
     names = (*awkward_names, "bell\a")
     pictures = drawn(invent(classes=names, tasks=names))
-    for name in ("tasks", "confusion"):
+    for name in ("tasks", "task_aucs", "recall", "confusion"):
         assert set(awkward_names) <= set(pictures[name].itertext())
 
 
@@ -82,7 +87,7 @@ def test_the_report_holds_the_findings_as_text_and_needs_no_other_file(invent, a
         report.page(findings, {m.name: plots.pictures(findings, m) for m in findings.models})
     )
     assert not {"script", "src", "href"} & set(tags)
-    assert tags.count("svg") == 1 + 3 + 4
+    assert tags.count("svg") == 1 + 6 + 7
     expected = {findings.command, *findings.verdict, *awkward_names, *findings.models[0].notes}
     assert expected | {"12.50%", "10.00% to 15.00%", "−5.00 to +1.00"} <= set(texts)
 
@@ -91,7 +96,7 @@ def test_the_csv_holds_every_setting_and_no_formula(invent):
     findings = invent(("msvm", "m2pisvm"), failed=[0])
     result = findings.models[1]
     result.settings.loc[0, "failure"] = "=HYPERLINK(1)"
-    table = pd.read_csv(io.StringIO(report.settings(findings)))
+    table = pd.read_csv(io.StringIO(files.settings_csv(findings)))
     assert list(table["model"]) == ["msvm"] * 4 + ["m2pisvm"] * 8
     assert list(np.flatnonzero(table["winner"])) == [findings.models[0].best, 4 + result.best]
     assert table["failure"][4] == "'=HYPERLINK(1)"
@@ -99,11 +104,31 @@ def test_the_csv_holds_every_setting_and_no_formula(invent):
         np.testing.assert_allclose(table[column][4:], result.settings[column])
 
 
+def test_the_out_of_fold_file_holds_no_formula(invent):
+    findings = invent(classes=("=a()", "b"))
+    table = pd.read_csv(io.StringIO(files.out_of_fold_csv(findings, findings.models[0])))
+    assert set(table["label"]) == set(table["prediction"]) == {"'=a()", "b"}
+    np.testing.assert_allclose(table.iloc[:, -2:], findings.models[0].out_of_fold.probabilities)
+
+
+def test_the_curves_are_scikit_learns(invent, monkeypatch):
+    findings, curves = invent(), {}
+    monkeypatch.setattr(charts, "lines", lambda title, *parts: curves.update({title[:3]: parts[2]}))
+    plots.pictures(findings, findings.models[0])
+    y, risks = findings.rows["label"], findings.models[0].out_of_fold.probabilities[:, 1]
+    np.testing.assert_allclose(curves["ROC"].T, roc_curve(y, risks, drop_intermediate=False)[:2])
+    np.testing.assert_allclose(
+        curves["Pre"][::-1, ::-1].T, np.array(precision_recall_curve(y, risks)[:2])[:, :-1]
+    )
+    expected = calibration_curve(y, risks, n_bins=10, strategy="quantile")
+    np.testing.assert_allclose(curves["Cal"].T, expected[::-1])
+
+
 def test_an_adaptive_search_shows_what_it_dropped_and_what_the_winner_relies_on(awkward_names):
     x = np.random.default_rng(0).normal(size=(400, len(awkward_names)))
     findings = search_here(pd.DataFrame(x, columns=awkward_names).assign(y=x[:, 0] * x[:, 1] > 0))
     result, pictures = findings.models[0], drawn(findings)
-    assert list(pictures) == ["sigma_beta", "representations", "relevances", "confusion"]
+    assert list(pictures) == ["sigma_beta", "representations", "relevances", *ALWAYS]
     assert marked_text(pictures["sigma_beta"]) == [
         f"{result.settings['cv_error'][result.best]:.2%}"
     ]

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from scipy.special import ndtr, ndtri
 
+from search.metrics import ERROR
 from search.select import bootstrap
 from search.select.bootstrap import estimate
 from search.select.verdict import verdict
@@ -81,7 +82,7 @@ def covers_difference(searches, found):
 
 
 def claims(found):
-    sentences = verdict(found.differences, (), False)
+    sentences = verdict(found.differences, (), False, ERROR)
     return [not sentence.startswith("The data cannot tell") for sentence in sentences]
 
 
@@ -157,7 +158,7 @@ def test_two_pairs_for_each_question_do_not_double_the_false_claims():
 def test_a_gain_of_five_points_is_usually_found_at_300_rows(grid, runs, power):
     helped, paired_test, covered = [], [], []
     for searches, found in compare({"msvm": 0.15, "m2svm": 0.10}, GRIDS | {"m2svm": grid}, runs):
-        helped.append(verdict(found.differences, (), False)[0].startswith("Tasks helped"))
+        helped.append(verdict(found.differences, (), False, ERROR)[0].startswith("Tasks helped"))
         covered.append(covers_difference(searches, found))
         base, model = (search.wrong[:, search.winner()] * 1.0 for search in searches.values())
         paired_test.append((model - base).mean() < -1.96 * (model - base).std() / np.sqrt(ROWS))

@@ -1,5 +1,6 @@
 import pytest
 
+from search.metrics import AUC, ERROR
 from search.select.findings import Difference, Estimate
 from search.select.verdict import verdict
 
@@ -34,19 +35,27 @@ def four_models(tasks=(UNCLEAR, UNCLEAR), privileged=(UNCLEAR, UNCLEAR)):
     ],
 )
 def test_a_question_is_answered_by_its_own_two_pairs(estimates, opening):
-    tasks, privileged = verdict(four_models(tasks=estimates), (), False)
+    tasks, privileged = verdict(four_models(tasks=estimates), (), False, ERROR)
     assert tasks.startswith(opening)
     assert privileged.startswith("The data cannot tell whether privileged features helped:")
 
 
 def test_a_lone_pair_is_judged_by_the_interval_that_is_printed():
-    assert verdict([Difference("mpisvm", "msvm", BARELY_BETTER)], (), False) == (
-        "Privileged features helped: MPiSVM less MSVM is −3.10 points (−6.10 to −0.10).",
+    assert verdict([Difference("mpisvm", "msvm", BARELY_BETTER)], (), False, ERROR) == (
+        "Privileged features helped: MPiSVM less MSVM is −3.10 points of error (−6.10 to −0.10).",
+    )
+
+
+def test_a_smaller_loss_is_a_larger_auc():
+    assert verdict([Difference("m2svm", "msvm", BETTER)], (), False, AUC) == (
+        "Tasks helped: M²SVM less MSVM is +0.050 in AUC (+0.020 to +0.080).",
     )
 
 
 def test_an_interval_that_excludes_zero_and_is_not_believed_is_explained():
-    assert "may be chance" in verdict(four_models(tasks=(BARELY_BETTER, UNCLEAR)), (), False)[0]
+    assert (
+        "may be chance" in verdict(four_models(tasks=(BARELY_BETTER, UNCLEAR)), (), False, ERROR)[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,25 +63,25 @@ def test_an_interval_that_excludes_zero_and_is_not_believed_is_explained():
     [(BETTER, "M²PiSVM is better"), (WORSE, "MSVM is better"), (UNCLEAR, "The data cannot tell")],
 )
 def test_models_that_differ_in_both_respects_are_only_ranked(estimate, opening):
-    (sentence,) = verdict([Difference("m2pisvm", "msvm", estimate)], (), False)
+    (sentence,) = verdict([Difference("m2pisvm", "msvm", estimate)], (), False, ERROR)
     assert sentence.startswith(opening)
 
 
 def test_privileged_features_get_no_credit_for_a_winner_that_declined_them():
     differences = four_models(privileged=(BETTER, UNCLEAR))
-    _, answer, declined = verdict(differences, {"mpisvm"}, False)
+    _, answer, declined = verdict(differences, {"mpisvm"}, False, ERROR)
     assert answer.startswith("The data cannot tell")
     assert declined.startswith("MPiSVM declined")
 
-    _, declined = verdict(differences, {"m2pisvm", "mpisvm"}, False)
+    _, declined = verdict(differences, {"m2pisvm", "mpisvm"}, False, ERROR)
     assert declined.startswith("MPiSVM and M²PiSVM declined")
 
 
 @pytest.mark.parametrize("searched", [False, True])
 def test_transfer_is_suggested_unless_it_was_searched_even_for_one_model(searched):
-    (sentence,) = verdict([], {"m2pisvm"}, searched)
+    (sentence,) = verdict([], {"m2pisvm"}, searched, ERROR)
     assert ("--transfer" in sentence) != searched
 
 
 def test_one_model_that_declined_nothing_has_no_verdict():
-    assert verdict([], (), False) == ()
+    assert verdict([], (), False, ERROR) == ()

@@ -54,9 +54,16 @@ def test_each_model_has_a_parent_and_each_setting_a_child(store, invent):
     names = ("sigma", "beta", "gamma", "gamma_units", "rho")
     assert all(float(parent.data.params[name]) == best[name] for name in names)
     errors = {"cv_error": best["cv_error"], "expected_error": 0.125, "test_error": 0.13}
-    errors["cv_error.s"] = result.task_errors["s"]
+    errors["cv_error.s"] = result.cv.task_errors["s"]
+    errors |= {"auc": 0.875, "auc.s": result.cv.task_aucs["s"], "recall.b": result.cv.recall["b"]}
+    errors |= {"test_log_loss": 0.4, "test_recall.a": result.test.recall["a"]}
     assert errors.items() <= parent.data.metrics.items()
     assert findings.verdict[0] in parent.data.tags["mlflow.note.content"]
+    logged = MlflowClient(store.uri).get_logged_model(recorded.model_uris["m2pisvm"][8:])
+    assert (
+        logged.name == "M²PiSVM on table_csv" and logged.params["predicts"] == "the likeliest class"
+    )
+    assert {metric.key: metric.value for metric in logged.metrics} == parent.data.metrics
     assert load_model(recorded.model_uris["m2pisvm"], store.uri).classes == ("a", "b")
 
     children = [r for r in runs if r.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
