@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["models.md", "search.md"])
+@pytest.mark.parametrize("page", ["models.md", "search.md", "probabilities.md"])
 def test_the_example_runs(page, tmp_path):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     words = [sys.executable, "-W", "error::UserWarning", "-c", code]
