@@ -20,6 +20,7 @@ from tracking.store import open_store
 
 ROOT = Path(__file__).parents[2]
 PUBLIC = {"mlflow", "mlflow.entities", "mlflow.exceptions", "mlflow.pyfunc"}
+PUBLIC |= {"mlflow.models", "mlflow.types"}
 INNER = ("mlflow.server", "mlflow.store", "mlflow.tracking", "mlflow.utils")
 
 

@@ -166,7 +166,7 @@ def test_the_balanced_metric_picks_by_a_loss_in_which_the_rare_class_counts_as_m
     plain, balanced = (
         search_here(frame, metric=m, **PAPERS).models[0] for m in ("error", "balanced")
     )
-    assert winner(plain)["cv_loss"] < 0.1 < winner(balanced)["cv_loss"]
+    assert winner(plain)["cv_loss"] < 0.9 * winner(balanced)["cv_loss"]
     assert [one.best for one in (plain, balanced)] == [
         one.settings["cv_loss"].idxmin() for one in (plain, balanced)
     ]

@@ -52,7 +52,7 @@ def test_a_copy_keeps_to_itself(original, invent, monkeypatch, experiment, used)
         assert load_model(one.model_uris["m2pisvm"], "sqlite:///mlflow.db").classes == ("a", "b")
     store = open_store(None, experiment, VIEWS)
     assert Path(record(store, invent()).report).is_relative_to(copy)
-    assert len(list(copy.rglob("model.json"))) == 1 + used
+    assert len(list(copy.rglob("model.json"))) == 2 * (1 + used)  # each run has a copy too
     assert contents(original) == before
     assert not store.notes
 

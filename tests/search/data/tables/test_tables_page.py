@@ -35,7 +35,8 @@ def test_the_pages_commands_lead_from_a_table_to_a_served_model(tmp_path):
             os.killpg(shell.pid, signal.SIGKILL)  # the server
 
     predictions = pd.read_csv(tmp_path / "predictions.csv")
-    assert list(predictions) == ["prediction", "score_healthy", "score_mild", "score_severe"]
+    chances = [f"probability_{label}" for label in ("healthy", "mild", "severe")]
+    assert list(predictions) == ["prediction", *chances]
     assert len(predictions) == 10 and predictions["prediction"].nunique() > 1
     served = json.loads((tmp_path / "served.json").read_text())
     assert served["predictions"] == predictions["prediction"].tolist()
