@@ -44,13 +44,14 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The scores F, a column for each of `classes_`; for two classes, second less first."""
-        scores = self._scores(X)
+        features, tasks = self._rows(X)
+        scores = self.classifier_.scores(features, tasks)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label with the highest score."""
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
+        features, tasks = self._rows(X)
+        return self.classes_[self.classifier_.best(features, tasks)]
 
     def _fit(self, X: ArrayLike, y: Any, X_star: ArrayLike | None, sample_weight: Any) -> Self:
         self._check_parameters()
@@ -94,7 +95,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
             warnings.warn(fit.outcome.failure, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
+    def _rows(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         features, names = self._split(X, reset=False)
         tasks = pd.Index(self.tasks_).get_indexer(names)
@@ -102,7 +103,7 @@ class BaseSVM(ClassifierMixin, BaseEstimator):
             unseen = ", ".join(map(repr, pd.unique(names[tasks < 0]).tolist()[:10]))
             message = f"tasks not seen in training are predicted by the shared classifier: {unseen}"
             warnings.warn(message, stacklevel=3)
-        return self.classifier_.scores(features, tasks)
+        return features, tasks
 
     def _split(self, X: Any, reset: bool) -> tuple[np.ndarray, np.ndarray]:
         """The features of `X`, and its rows' tasks."""

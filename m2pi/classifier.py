@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from m2pi.kernels import KERNELS, RBF
+from m2pi.kernels import KERNELS, RBF, TILE
+from m2pi.threads import each, pieces
 from m2pi.transfer import Transfer
 
-BATCH_ROWS = 256
-BATCH_SUPPORT = 256
+ROUNDING = 1e-5  # far more than single precision moves a score, over its coefficients' norm
 
 
 @dataclass(frozen=True)
@@ -30,22 +30,45 @@ class Classifier:
 
     def scores(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """The class scores F. A row of task -1 is scored by the shared classifier M₀."""
+        return self._scores(features, tasks, np.float64)[0]
+
+    def best(self, features: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """Each row's highest score's class. Single precision settles all but the close calls."""
+        if len(features) < TILE or not 1e-20 < self.sigma < 1e20:
+            return self.scores(features, tasks).argmax(axis=1)
+        scores, exponents = self._scores(features, tasks, np.float32)
+        size = np.linalg.norm(self.coef, axis=0).max() * (1.0 + 1.0 / self.rho.min())
+        second, first = np.sort(scores)[:, -2:].T
+        if (close := ~(first - second > ROUNDING * size * (1.0 + exponents))).any():
+            scores[close] = self.scores(features[close], tasks[close])
+        return scores.argmax(axis=1)
+
+    def _scores(
+        self, features: np.ndarray, tasks: np.ndarray, dtype: type
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """With σ d(x, the centre), by which rounding grows."""
         kernel, centre = KERNELS[self.kernel], self.support.mean(axis=0)
         if self.transfer is not None:
             features = self.transfer.mix(features, self.weight, kernel)
-        scores = np.zeros((len(features), self.coef.shape[1]))
-        support = kernel.right(self.support - centre)
-        for task in np.unique(tasks):
-            coef = self.coef * (1.0 + (self.tasks == task) / self.rho[self.tasks])[:, None]
-            members = np.flatnonzero(tasks == task)
-            for start in range(0, len(members), BATCH_ROWS):
-                rows = members[start : start + BATCH_ROWS]
-                left = kernel.left(features[rows] - centre)
-                for first in range(0, len(support), BATCH_SUPPORT):
-                    part = slice(first, first + BATCH_SUPPORT)
+        scores, exponents = np.zeros((len(features), self.coef.shape[1])), np.empty(len(features))
+        support = kernel.right(self.support - centre, dtype)
+
+        def add(job: tuple[int, np.ndarray]) -> None:
+            task, rows = job
+            with np.errstate(over="ignore", invalid="ignore"):
+                left = kernel.left(features[rows] - centre, dtype)
+                exponents[rows] = self.sigma * kernel.from_centre(left, np.arange(len(rows)))
+                for part in pieces(len(support), TILE):
+                    own = 1.0 + (self.tasks[part] == task) / self.rho[self.tasks[part]]
                     values = kernel.values(kernel.distances(left, support[part]), self.sigma)
-                    scores[rows] += values @ coef[part]
-        return scores
+                    scores[rows] += values @ (self.coef[part] * own[:, None]).astype(dtype)
+
+        members = {task: np.flatnonzero(tasks == task) for task in np.unique(tasks)}
+        jobs = [
+            (t, rows[place]) for t, rows in members.items() for place in pieces(len(rows), TILE)
+        ]
+        each(add, jobs, len(features) * support.size / 8)
+        return scores, exponents
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The classifier as named arrays, for saving."""

@@ -23,7 +23,7 @@ class MSVM(BaseSVM):
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
-        cache_size: float = 2048,
+        cache_size: float = 4096,
     ) -> None:
         self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.solver, self.tol, self.max_iter, self.cache_size = solver, tol, max_iter, cache_size
@@ -52,7 +52,7 @@ class M2SVM(BaseSVM):
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
-        cache_size: float = 2048,
+        cache_size: float = 4096,
     ) -> None:
         self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.rho, self.task_column = rho, task_column
@@ -99,7 +99,7 @@ class MPiSVM(_PrivilegedSVM):
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
-        cache_size: float = 2048,
+        cache_size: float = 4096,
     ) -> None:
         self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer
@@ -129,7 +129,7 @@ class M2PiSVM(_PrivilegedSVM):
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int | None = None,
-        cache_size: float = 2048,
+        cache_size: float = 4096,
     ) -> None:
         self.sigma, self.beta, self.kernel, self.class_weight = sigma, beta, kernel, class_weight
         self.gamma, self.sigma_star, self.transfer = gamma, sigma_star, transfer

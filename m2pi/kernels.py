@@ -1,12 +1,14 @@
 """What a kernel is, the paper's RBF kernel (Eq. 14), and the L1 kernel. NumPy alone will do."""
 
+import sys
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 # Below this exponent a kernel value counts for nothing, and denormal numbers slow every product.
 LEAST_EXPONENT = -60.0
-SLICE = 8  # columns that one sweep adds to L1 distances; points are padded to a multiple
+TILE = 512  # rows and columns of the kernel values that are computed at a time
+SLICE = 4  # columns that one sweep adds to L1 distances; points are padded to a multiple
 SPREAD_ROWS = 2000  # with more, the mean L1 distance is that of evenly spaced rows
 
 
@@ -44,6 +46,11 @@ class Kernel(ABC):
 
     def values(self, distances: np.ndarray, sigma: float) -> np.ndarray:
         """Overwrite distances with their kernel values."""
+        if distances.size >= TILE and distances.flags.c_contiguous and sys.modules.get("numba"):
+            from m2pi.solvers.exponential import decay  # a saved model does not wait for Numba
+
+            decay(distances, sigma)
+            return distances
         distances *= -sigma
         distances.clip(LEAST_EXPONENT, 0.0, out=distances)
         return np.exp(distances, out=distances)
@@ -63,6 +70,8 @@ class Kernel(ABC):
         """`left` of the points and `right` of the others, both centred on the others' mean."""
         centre = others.mean(axis=0) if len(others) else 0.0  # far from the origin, norms cancel
         right = self.right(others - centre, dtype)
+        if points is others and type(self).left is type(self).right:
+            return right, right
         return self.left(points - centre, dtype), right
 
     def matrix(self, points: np.ndarray, others: np.ndarray, sigma: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from m2pi.solvers.gram import Gram
 from m2pi.solvers.loop import SOLVERS, Outcome, SolverConfig, solve
 
 MEMORY = 2 * 2**30  # the default budget, in bytes, for all the kernel values of a problem
-Q_SHARE, Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.5, 0.25, 0.125, 0.125  # of that budget
+Q_STAR_SHARE, HELD_OUT_SHARE, BLOCK_SHARE = 0.25, 0.125, 0.125  # of that budget; Q has the rest
 UNIT_SAMPLE = 1000  # rows from which γ's unit is estimated
 
 
@@ -69,19 +69,17 @@ class Problem:
         rows = np.arange(len(sample.labels)) if sample.keys is None else np.argsort(sample.keys)
         self.order = rows[np.lexsort((sample.labels[rows], sample.tasks[rows]))]
         self.tasks, self.labels = sample.tasks[self.order], sample.labels[self.order]
-        self.features = sample.features[self.order]
         room = block_room(len(self.order), sample.classes, np.dtype(dtype).itemsize, memory)
         self.buffer: np.ndarray = np.empty(room, dtype)
-        self.q = self._gram(self.features, shared=True, share=Q_SHARE)
+        share = _q_share(held_out is not None, sample.privileged is not None)
+        self.q = self._gram(sample.features[self.order], shared=True, share=share)
         self.q_star: Gram | None = None
         self.q_held_out: Gram | None = None
         if held_out is not None:
             by_task = np.argsort(held_out[1], kind="stable")
             self.held_out_order = np.argsort(by_task)
             columns = held_out[0][by_task], held_out[1][by_task]
-            self.q_held_out = self._gram(
-                self.features, shared=True, share=HELD_OUT_SHARE, columns=columns
-            )
+            self.q_held_out = self.q.across(*columns, int(HELD_OUT_SHARE * memory))
 
     def path(
         self,
@@ -139,16 +137,15 @@ class Problem:
         coef = np.ascontiguousarray(solution.coef.T[used])
         rho, sigma = self.parameters.rho_in_q, self.parameters.sigma
         return Classifier(
-            self.features[used], coef, self.tasks[used], rho, sigma, kernel=self.kernel.name
+            self.sample.features[self.order[used]],
+            coef,
+            self.tasks[used],
+            rho,
+            sigma,
+            kernel=self.kernel.name,
         )
 
-    def _gram(
-        self,
-        points: np.ndarray,
-        shared: bool,
-        share: float,
-        columns: tuple[np.ndarray, np.ndarray] | None = None,
-    ) -> Gram:
+    def _gram(self, points: np.ndarray, shared: bool, share: float) -> Gram:
         memory = int(share * self.memory)
         return Gram(
             self.kernel,
@@ -158,8 +155,11 @@ class Problem:
             dtype=self.dtype,
             memory=memory,
             reuse=self.reuse,
-            columns=columns,
         )
+
+
+def _q_share(held_out: bool, privileged: bool) -> float:
+    return 1 - BLOCK_SHARE - HELD_OUT_SHARE * held_out - Q_STAR_SHARE * privileged
 
 
 def block_room(rows: int, classes: int, itemsize: int, memory: int = MEMORY) -> int:
@@ -169,7 +169,8 @@ def block_room(rows: int, classes: int, itemsize: int, memory: int = MEMORY) -> 
 
 def kernel_bytes(rows: int, held_out: int, privileged: bool, itemsize: int) -> int:
     """The most that a problem's kernels and their distances take under the default budget."""
-    parts = [(Q_SHARE, rows), (HELD_OUT_SHARE, held_out), (Q_STAR_SHARE, rows * privileged)]
+    parts = [(_q_share(True, privileged), rows), (HELD_OUT_SHARE, held_out)]
+    parts += [(Q_STAR_SHARE, rows)] * privileged
     return sum(min(int(share * MEMORY), 2 * rows * width * itemsize) for share, width in parts)
 
 

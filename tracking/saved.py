@@ -26,7 +26,7 @@ from tracking.store import reading
 
 IN_RUN = "model"  # MLflow finds runs:/RUN_ID/model by that name alone, so the run has a copy
 IN_STORE = ("models:/", "runs:/")
-REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow")
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "threadpoolctl")
 
 
 def log_model(model: Model, run_id: str, tracking_uri: str) -> str:

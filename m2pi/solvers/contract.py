@@ -29,5 +29,6 @@ class Solver:
     min_rounds: int = 0  # taken even from a start that is within the tolerance
     room: int | None = None  # the most entries of the blocks that it is given
     single_precision: bool = False  # whether it can work with blocks of float32
+    narrows: bool = False  # whether rows are set aside for it when Q outgrows its buffer
     seconds: Callable[[Subproblem], float] = lambda sub: 0.0  # that a step is taken to cost
     warm_start: "Solver | None" = None  # goes first, and its point stands if there is no answer

@@ -54,6 +54,7 @@ class Dual:
         self.qd = np.zeros_like(self.y)
         self.qu = np.zeros_like(self.y)
         self.gradient = self.y.copy()
+        self.other_slack = 0.0  # of rows that are set aside
 
     @property
     def d(self) -> np.ndarray:
@@ -98,7 +99,8 @@ class Dual:
         fall[classes, columns] = self.alpha[classes, columns] - values
         self.alpha[classes, columns] = values
         fall_a = np.ascontiguousarray(fall[:, : self.rows])
-        self.q.add_product(fall_a, self.qd)
+        self.q.add_product(fall_a[:-1], self.qd[:-1])
+        self.qd[-1] = -self.qd[:-1].sum(axis=0)  # as each row of D sums to 0
         if self.q_star is not None and np.isfinite(self.gamma):
             self.q_star.add_product(fall_a + fall[:, self.rows :], self.qu)
 
@@ -113,8 +115,9 @@ class Dual:
         one than M, since it clears every margin that M barely misses.
         """
         _gradient(self.y, self.qd, self.qu, self.beta, self.gamma, self.gradient)
-        norm = 0.5 * _norm(self.y, self.weights, self.alpha, self.qd) / self.beta
+        norm = 0.5 * self.square() / self.beta
         gap_a, slack = self._row_gaps(0, 0.0)
+        slack += self.other_slack
         stretch = 0.4 * tol
         gap_a = min(gap_a, self._row_gaps(0, stretch)[0] + stretch**2 * norm)
         floor = 1e-9 * min(self.beta, 1.0 / self.beta)
@@ -124,6 +127,14 @@ class Dual:
         scale_b = max(scale_a, CORRECTION_SCALE * self.gamma / self.q_star.largest_diagonal)
         gap_b = self._row_gaps(self.rows, 0.0)[0]
         return Gap(gap_a / scale_a + gap_b / scale_b, scale_a, scale_b)
+
+    def square(self) -> float:
+        """⟨D, Q D⟩."""
+        return _square(self.y, self.weights, self.alpha, self.qd)
+
+    def slack(self) -> float:
+        """The weighted sum of the rows' slacks, as last measured."""
+        return self._row_gaps(0, 0.0)[1] + self.other_slack
 
     def objective(self) -> float:
         """The dual's value, which at the optimum is the paper's primal objective."""
@@ -156,8 +167,7 @@ def _gradient(
 
 
 @njit(nogil=True, fastmath={"reassoc", "contract"})
-def _norm(y: np.ndarray, weights: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
-    """⟨D, Q D⟩."""
+def _square(y: np.ndarray, weights: np.ndarray, alpha: np.ndarray, qd: np.ndarray) -> float:
     total = 0.0
     for k in range(len(y)):
         for i in range(y.shape[1]):

@@ -1,12 +1,16 @@
-"""The matrices Q and Q*, computed a row at a time as the solver asks, within a memory budget."""
+"""The matrices Q and Q*, computed in tiles as the solver asks, within a memory budget."""
+
+import copy
+from typing import Self
 
 import numpy as np
 
-from m2pi.kernels import Kernel
+from m2pi.kernels import TILE, Kernel
 from m2pi.solvers.jit import njit
+from m2pi.threads import each, pieces
 
-PRODUCT_ROWS = 128  # rows that stay in the cache while each class uses them
-FILL_ROWS = 128  # rows computed by one matrix product
+PRODUCT_ROWS = 64  # rows that stay in the processor's cache while each class uses them,
+PRODUCT_COLUMNS = 2048  # and how much of each
 
 # With so few features, computing a row again is quicker than mapping fresh memory for it. Then no
 # distances are kept, and only so many entries or, if that is more, rows.
@@ -31,75 +35,156 @@ class Gram:
         dtype: type,
         memory: int,
         reuse: bool,
-        columns: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        self.square = columns is None
-        others, other_tasks = columns or (points, tasks)
-        self.kernel, self.tasks, self.shared = kernel, tasks, shared
+        self.kernel, self.shared, self.dtype, self.reuse = kernel, shared, dtype, reuse
+        self.square, self.cheap = True, points.shape[1] <= CHEAP_FEATURES
+        self.unit = 1.0  # of `values`
         self.known = ~np.isnan(points[:, :1]).any(axis=1)
         if not self.known.all():
-            points = others = np.where(self.known[:, None], points, points[self.known][:1])
-        self.left, self.right = kernel.operands(points, others, dtype)
+            points = np.where(self.known[:, None], points, points[self.known][:1])
+        self.centre = points.mean(axis=0)
+        self.left, self.right = kernel.operands(points, points, dtype)
+        self.members = np.arange(len(points))  # of `left` and, if square, `right`
+        self._allocate(self._lay_out(tasks, tasks), memory)
 
-        self.own_first = np.searchsorted(other_tasks, tasks, "left")
-        self.own_last = np.searchsorted(other_tasks, tasks, "right")
-        self.first = np.zeros_like(self.own_first) if shared else self.own_first
-        self.last = np.full_like(self.own_last, len(others)) if shared else self.own_last
-        self.last = np.where(self.known, self.last, self.first)
-
-        width = int((self.last - self.first).max())
-        capacity = memory // (width * np.dtype(dtype).itemsize)
-        cheap = points.shape[1] <= CHEAP_FEATURES
-        if cheap:
-            capacity = min(capacity, max(CHEAP_ENTRIES // width, CHEAP_ROWS))
-        self.distances: np.ndarray | None = None
-        if reuse and not cheap and capacity >= 2 * len(points):
-            self.distances = self._all_distances(width)
-        self.values: np.ndarray = np.empty((min(max(capacity, 2), len(points)), width), dtype)
-        self.set_parameters(1.0, np.ones(tasks.max() + 1))
+    def across(self, others: np.ndarray, tasks: np.ndarray, memory: int) -> Self:
+        """Between its rows and other points, which are sorted by task."""
+        gram = copy.copy(self)
+        gram.square, gram.right = False, self.kernel.right(others - self.centre, self.dtype)
+        gram._allocate(gram._lay_out(self.tasks, tasks), memory)
+        return gram
 
     def set_parameters(self, sigma: float, rho: np.ndarray) -> None:
         """Forget the rows of the last σ and ρ, but keep the buffer, whose pages are now mapped."""
-        self.sigma, self.own_weight = sigma, self.shared + 1.0 / rho[self.tasks]
-        self.largest_diagonal = self.own_weight.max() * self.kernel.diagonal(sigma)
+        self.sigma, self.rho, self.diagonal = sigma, rho, self.kernel.diagonal(sigma)
+        self.own_weight = self.shared + 1.0 / rho[self.tasks]
+        self.largest_diagonal = self.own_weight.max() * self.diagonal
         self.slot = np.full(len(self.tasks), -1)  # where each row is kept
         self.holder = np.full(len(self.values), -1)  # which row each slot keeps
         self.used = np.zeros(len(self.values), np.int64)  # when each slot was last asked for
         self.clock = 0
 
+    def among(self, rows: np.ndarray, rounded: bool) -> Self:
+        """Between some sorted rows of a square matrix. It takes the buffer, with what is kept there.
+
+        If `rounded`, its entries are whole multiples of its `unit`, in two bytes each.
+        """
+        part = copy.copy(self)
+        part.members, part.known = self.members[rows], self.known[rows]
+        part._lay_out(self.tasks[rows], self.tasks[rows])
+        if rounded:
+            part.unit = self.rounding_unit
+        buffer = self.values.reshape(-1).view(np.uint16 if rounded else self.values.dtype)
+        capacity = min(len(buffer) // len(rows), len(rows))
+        part.values = buffer[: capacity * len(rows)].reshape(capacity, len(rows))
+        part.set_parameters(self.sigma, self.rho)
+
+        kept = np.flatnonzero(self.slot[rows] >= 0)
+        kept = kept[np.argsort(self.slot[rows[kept]])]  # so that none is overwritten unread
+        picks, factor = rows.astype(np.uint32), self.unit / part.unit
+        _compact(self.values, self.slot[rows[kept]], picks, factor, part.values)
+        part.slot[kept], part.holder[: len(kept)] = np.arange(len(kept)), kept
+        part.used[: len(kept)], part.clock = self.used[self.slot[rows[kept]]], self.clock
+        self.set_parameters(self.sigma, self.rho)
+        return part
+
+    @property
+    def rounding_unit(self) -> float:
+        """The step between entries that are kept in two bytes."""
+        return self.largest_diagonal / (2**16 - 2) if self.unit == 1.0 else self.unit
+
     def common_direction(self, rows: np.ndarray) -> np.ndarray:
         """v at these rows, such that the kernel less v vᵀ is still positive semidefinite."""
-        return self.kernel.common_direction(self.left, rows, self.sigma)
+        return self.kernel.common_direction(self.left, self.members[rows], self.sigma)
 
-    def load(self, rows: np.ndarray) -> None:
-        """Make `values[slot[rows]]` valid. `rows` are distinct, sorted, and fit in the buffer."""
+    def touch(self, rows: np.ndarray) -> None:
+        """Let these rows, if they are kept, outlast the others."""
         self.clock += 1
         slots = self.slot[rows]
         self.used[slots[slots >= 0]] = self.clock
-        missing = rows[(slots < 0) & self.known[rows]]
+
+    def load(self, rows: np.ndarray) -> None:
+        """Make `values[slot[rows]]` valid. `rows` are distinct, sorted, and fit in the buffer."""
+        self.touch(rows)
+        missing = rows[(self.slot[rows] < 0) & self.known[rows]]
         if not len(missing):
             return
         free = np.sort(np.argsort(self.used, kind="stable")[: len(missing)])
         evicted = self.holder[free]
         self.slot[evicted[evicted >= 0]] = -1
         self.slot[missing], self.holder[free], self.used[free] = free, missing, self.clock
-        for batch in self._batches(missing, FILL_ROWS):
-            self._fill(batch)
+
+        def fill(job: tuple[np.ndarray, slice]) -> None:
+            batch, place = job
+            columns = np.arange(place.start, place.stop) + self.first[batch[0]]
+            tile = self._tile(batch, columns)
+            _store(tile, 1 / self.unit, self.slot[batch], place.start, self.values)
+
+        jobs = [
+            (batch, place)
+            for batch in self._batches(missing)
+            for place in pieces(self.last[batch[0]] - self.first[batch[0]], TILE**2 // len(batch))
+        ]
+        each(fill, jobs, self._work(len(missing), self.values.shape[1]))
 
     def add_product(self, coef: np.ndarray, out: np.ndarray) -> None:
         """out += coef @ this matrix. `coef` is (classes, rows) and mostly zero."""
-        needed = np.flatnonzero(coef.any(axis=0) & self.known)
-        kept = self.slot[needed] >= 0
-        needed = np.concatenate([needed[kept], needed[~kept]])  # use rows before evicting them
-        for start in range(0, len(needed), len(self.values)):
-            rows = np.sort(needed[start : start + len(self.values)])
-            self.load(rows)
-            _add_product(self.values, self.slot, self.first, self.last, rows, coef, out)
+        rows = np.flatnonzero(coef.any(axis=0) & self.known)
+        if len(rows) > len(self.values):
+            self.stream_product(coef * (self.slot < 0), out, np.arange(out.shape[1]))
+            rows = rows[self.slot[rows] >= 0]
+        self.load(rows)
+        factors = self.unit * coef.take(rows, axis=1)
+        terms = self.slot[rows], self.first[rows], self.last[rows], factors
+        each(
+            lambda place: _add_product(self.values, *terms, out, place.start, place.stop),
+            pieces(out.shape[1], PRODUCT_COLUMNS),
+            len(rows) * self.values.shape[1] / 4,
+        )
 
-    def _batches(self, rows: np.ndarray, size: int) -> list[np.ndarray]:
-        """Runs of at most `size` rows that hold the same columns."""
+    def stream_product(self, coef: np.ndarray, out: np.ndarray, columns: np.ndarray) -> None:
+        """`add_product` at some sorted columns, from tiles that are not kept."""
+        rows = np.flatnonzero(coef.any(axis=0) & self.known)
+        batches = [(batch, coef.take(batch, axis=1)) for batch in self._batches(rows)]
+
+        def add(place: slice) -> None:
+            own, total = columns[place], np.zeros((len(coef), place.stop - place.start))
+            for batch, factors in batches:
+                start, stop = own.searchsorted([self.first[batch[0]], self.last[batch[0]]])
+                if start < stop:
+                    tile = self._tile(batch, own[start:stop])
+                    bounds = np.full(len(batch), start), np.full(len(batch), stop)
+                    _add_product(tile, np.arange(len(batch)), *bounds, factors, total, start, stop)
+            out[:, own] += total
+
+        each(add, pieces(len(columns), 2 * TILE), self._work(len(rows), len(columns)))
+
+    def _lay_out(self, tasks: np.ndarray, other_tasks: np.ndarray) -> int:
+        """Find each row's columns, and return the most that a row has."""
+        self.tasks = tasks
+        self.own_first = np.searchsorted(other_tasks, tasks, "left")
+        self.own_last = np.searchsorted(other_tasks, tasks, "right")
+        self.first = np.zeros_like(self.own_first) if self.shared else self.own_first
+        self.last = np.full_like(self.own_last, len(other_tasks)) if self.shared else self.own_last
+        self.last = np.where(self.known, self.last, self.first)
+        return int((self.last - self.first).max())
+
+    def _allocate(self, width: int, memory: int) -> None:
+        rows, capacity = len(self.tasks), memory // (width * self.left.itemsize)
+        if self.cheap:
+            capacity = min(capacity, max(CHEAP_ENTRIES // width, CHEAP_ROWS))
+        kept = self.reuse and not self.cheap and capacity >= 2 * rows
+        self.distances = self._all_distances(width) if kept else None
+        self.values: np.ndarray = np.empty((min(max(capacity, 2), rows), width), self.dtype)
+        self.set_parameters(1.0, np.ones(self.tasks.max() + 1))
+
+    def _work(self, rows: int, columns: int) -> float:
+        return rows * columns * (1 + self.left.shape[1] / CHEAP_FEATURES)
+
+    def _batches(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Runs of at most a tile's rows that hold the same columns."""
         runs = np.split(rows, np.flatnonzero(np.diff(self.first[rows])) + 1)
-        return [run[start : start + size] for run in runs for start in range(0, len(run), size)]
+        return [run[place] for run in runs if len(run) for place in pieces(len(run), TILE)]
 
     def _all_distances(self, width: int) -> np.ndarray:
         """Computes half of a symmetric matrix, and mirrors it."""
@@ -112,51 +197,85 @@ class Gram:
                 self.right[first:last],
                 distances[first:last],
             )
-            for start in range(0, last - first, 4 * FILL_ROWS):
-                stop = min(start + 4 * FILL_ROWS, last - first)
+            for start in range(0, last - first, TILE):
+                stop = min(start + TILE, last - first)
                 self.kernel.distances(left[start:stop], right[:stop], block[start:stop, :stop])
                 block[:start, start:stop] = block[start:stop, :start].T
-            np.fill_diagonal(block, 0.0)
         return distances
 
-    def _row_distances(self, rows: np.ndarray) -> np.ndarray:
-        first, last = self.first[rows[0]], self.last[rows[0]]
-        distances = self.kernel.distances(self.left[rows], self.right[first:last])
-        if self.square:
-            distances[np.arange(len(rows)), rows - first] = 0.0  # a large σ magnifies rounding
-        return distances
-
-    def _fill(self, rows: np.ndarray) -> None:
-        first, last = self.first[rows[0]], self.last[rows[0]]
-        if self.distances is None:
-            block = self._row_distances(rows)
+    def _tile(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The entries of a batch of rows at some sorted columns."""
+        if self.distances is not None:
+            tile = self.distances[rows, _span(columns - self.first[rows[0]])]
         else:
-            block = self.distances[rows, : last - first]
-        self.kernel.values(block, self.sigma)
+            right = self.right[_span(self.members[columns] if self.square else columns)]
+            tile = self.kernel.distances(self.left[self.members[rows]], right)
+        self.kernel.values(tile, self.sigma)
         if not self.known.all():
-            block *= self.known[first:last]
-        own_first, own_last = self.own_first[rows] - first, self.own_last[rows] - first
-        _store(block, own_first, own_last, self.own_weight[rows], self.slot[rows], self.values)
+            tile *= self.known[columns]
+        diagonal = self.diagonal if self.square else 0.0  # exact, as a large σ magnifies rounding
+        _weigh(tile, rows, columns, diagonal, self.own_first, self.own_last, self.own_weight)
+        return tile
+
+
+def _span(indices: np.ndarray) -> np.ndarray | slice:
+    """Sorted indices, as a slice if they are adjacent."""
+    start, stop = indices[0], indices[-1] + 1
+    return slice(start, stop) if stop - start == len(indices) else indices
+
+
+@njit(nogil=True)
+def _weigh(
+    tile: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    diagonal: float,
+    own_first: np.ndarray,
+    own_last: np.ndarray,
+    own_weight: np.ndarray,
+) -> None:
+    """Set any `diagonal`, and weight the columns of each row's own task (Eq. 6)."""
+    for at, i in enumerate(rows):
+        if diagonal and columns[0] <= i <= columns[-1]:
+            j = np.searchsorted(columns, i)
+            if columns[j] == i:
+                tile[at, j] = diagonal
+        if own_weight[i] != 1.0:
+            start, stop = (
+                np.searchsorted(columns, own_first[i]),
+                np.searchsorted(columns, own_last[i]),
+            )
+            own, weight = tile[at, start:stop], tile.dtype.type(own_weight[i])
+            for j in range(len(own)):
+                own[j] *= weight
 
 
 @njit(nogil=True)
 def _store(
-    block: np.ndarray,
-    own_first: np.ndarray,
-    own_last: np.ndarray,
-    own_weight: np.ndarray,
-    slots: np.ndarray,
-    values: np.ndarray,
+    tile: np.ndarray, factor: float, slots: np.ndarray, start: int, values: np.ndarray
 ) -> None:
-    """Put kernel rows in their slots, weighting the columns of each row's own task (Eq. 6)."""
-    for row in range(len(block)):
-        source, target = block[row], values[slots[row]]
-        for j in range(len(source)):
-            target[j] = source[j]
-        if own_weight[row] != 1.0:
-            own, weight = target[own_first[row] : own_last[row]], values.dtype.type(own_weight[row])
-            for j in range(len(own)):
-                own[j] *= weight
+    """Put rows in their slots. With a `factor` they become whole numbers, rounded."""
+    for at, slot in enumerate(slots):
+        source, target = tile[at], values[slot, start:]
+        if factor == 1.0:
+            for j in range(len(source)):
+                target[j] = source[j]
+        else:
+            for j in range(len(source)):
+                target[j] = factor * source[j] + 0.5
+
+
+@njit(nogil=True)
+def _compact(
+    values: np.ndarray, slots: np.ndarray, picks: np.ndarray, factor: float, out: np.ndarray
+) -> None:
+    """Store some columns of the rising `slots` in the first rows of `out`, which may overlap."""
+    row = np.empty((1, len(picks)), values.dtype)
+    for at, slot in enumerate(slots):
+        source = values[slot]
+        for j in range(len(picks)):
+            row[0, j] = source[picks[j]]
+        _store(row, factor, np.full(1, at), 0, out)
 
 
 @njit(nogil=True, fastmath=True)
@@ -165,28 +284,30 @@ def _add_product(
     slot: np.ndarray,
     first: np.ndarray,
     last: np.ndarray,
-    rows: np.ndarray,
     coef: np.ndarray,
     out: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """Adds four rows at a time, in double precision, because the terms nearly cancel."""
-    members = np.empty(len(rows), np.int64)
-    for turn in range(len(coef) * -(-len(rows) // PRODUCT_ROWS)):
+    members = np.empty(PRODUCT_ROWS, np.int64)
+    for turn in range(len(coef) * -(-len(slot) // PRODUCT_ROWS)):
         batch, k = divmod(turn, len(coef))
         count = 0
-        for row in rows[batch * PRODUCT_ROWS : (batch + 1) * PRODUCT_ROWS]:
-            if coef[k, row] != 0.0:
-                members[count] = row
+        for i in range(batch * PRODUCT_ROWS, min((batch + 1) * PRODUCT_ROWS, len(slot))):
+            if coef[k, i] != 0.0 and first[i] < stop and last[i] > start:
+                members[count] = i
                 count += 1
         at = 0
         while at < count:
             i = members[at]
-            total = out[k, first[i] : last[i]]
-            a, row_a = coef[k, i], values[slot[i]]
+            skip = max(start - first[i], 0)
+            total = out[k, first[i] + skip : min(last[i], stop)]
+            a, row_a = coef[k, i], values[slot[i], skip:]
             if at + 3 < count and first[members[at + 3]] == first[i]:
-                b, row_b = coef[k, members[at + 1]], values[slot[members[at + 1]]]
-                c, row_c = coef[k, members[at + 2]], values[slot[members[at + 2]]]
-                d, row_d = coef[k, members[at + 3]], values[slot[members[at + 3]]]
+                b, row_b = coef[k, members[at + 1]], values[slot[members[at + 1]], skip:]
+                c, row_c = coef[k, members[at + 2]], values[slot[members[at + 2]], skip:]
+                d, row_d = coef[k, members[at + 3]], values[slot[members[at + 3]], skip:]
                 for j in range(len(total)):
                     total[j] += a * row_a[j] + b * row_b[j] + c * row_c[j] + d * row_d[j]
                 at += 4

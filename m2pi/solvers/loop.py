@@ -8,6 +8,7 @@ import numpy as np
 from m2pi.solvers.clarabel import clarabel_seconds, clarabel_step
 from m2pi.solvers.contract import Solver
 from m2pi.solvers.dual import Dual
+from m2pi.solvers.part import narrow
 from m2pi.solvers.smo import smo_step
 from m2pi.solvers.working_set import gather
 
@@ -17,10 +18,11 @@ CLARABEL_ENTRIES = 5000  # and this many rows × classes
 ROUND_PASSES = 600  # passes before the working set is chosen afresh
 REDUCTION = 0.05  # the most that one round tries to shrink its gap by
 ROUGH_TOL = 1e-3  # how far a warm start goes, to find the working set
+PART_TOL = 0.7  # the share of the tolerance that is not left for rows that are set aside
 CLARABEL_ROOM = 2**23  # the most entries of the blocks that Clarabel is given
 CLARABEL_BYTES = 200  # what cvxpy and Clarabel need for each of them
 
-SMO = Solver("smo", smo_step, max_rounds=2000, single_precision=True)
+SMO = Solver("smo", smo_step, max_rounds=2000, single_precision=True, narrows=True)
 CLARABEL = Solver(
     "clarabel",
     clarabel_step,
@@ -110,16 +112,24 @@ def _descend(
     max_passes: int,
     buffer: np.ndarray,
     seconds: float = math.inf,
+    rounds: int = 0,
 ) -> _Descent:
     """Measure the gap, choose a working set, solve it; repeat."""
-    gap, passes, rounds, spent = dual.measure(tol), 0, 0, 0.0
+    gap, passes, spent = dual.measure(tol), 0, 0.0
     while rounds < solver.max_rounds and passes < max_passes:
         if gap.relative <= tol and rounds >= solver.min_rounds:
             break
+        if solver.narrows and (part := narrow(dual, tol)):
+            own = _descend(part, solver, PART_TOL * tol, max_passes - passes, buffer, rounds=rounds)
+            if own.rounds > rounds:
+                part.rejoin()
+                del part
+                gap, passes, rounds = dual.measure(tol), passes + own.passes, own.rounds
+                continue
         sub = gather(dual, gap, buffer[: solver.room], rounds)
         if not len(sub.values):
             break
-        reduction = min(max(0.5 * tol / gap.relative, REDUCTION), 0.5) if gap.relative else 0.5
+        reduction = _reduction(gap.relative, tol, sub.left_out)
         step = None
         if spent + solver.seconds(sub) <= seconds:
             spent += solver.seconds(sub)
@@ -129,3 +139,13 @@ def _descend(
         dual.move(sub.classes, sub.columns, step.values)
         gap, passes, rounds = dual.measure(tol), passes + step.passes, rounds + 1
     return _Descent(gap.relative, passes, rounds, spent, gave_up=False)
+
+
+def _reduction(gap: float, tol: float, left_out: float) -> float:
+    """What a round aims to shrink its own gap by.
+
+    Rows that are left out undo some of that. But a rough early round leaves needless support
+    vectors, so only a late one heeds them.
+    """
+    least = max(REDUCTION, 0.5 * left_out * (gap < 0.5))
+    return min(max(0.5 * tol / gap, least), 0.5) if gap else 0.5

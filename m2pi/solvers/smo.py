@@ -70,6 +70,7 @@ def _descend(
     order, step, lag = np.arange(rows), np.empty(len(class_starts)), np.zeros(len(class_starts))
     last_values, last_gradient, last_lag = values.copy(), gradient.copy(), lag.copy()
     target = reduction * _gap(values, gradient, row_entries, row_starts, row_sums, row_scales)
+    two = len(class_starts) == 3  # then only the difference of a row's slopes matters
     least_gain, relaxation, streak, passes = 0.0, 0.0, 0, 0
     while passes < max_passes:
         if passes == PLAIN_PASSES:
@@ -94,14 +95,13 @@ def _descend(
                     k = classes[entry]
                     values[entry] += step[j]
                     lag[k] += relaxation * row_common[row] * step[j]
-                    _axpy(
-                        step[j],
-                        blocks,
-                        lines[entry],
-                        gradient,
-                        class_starts[k],
-                        class_starts[k + 1],
-                    )
+                    if not (two and k):
+                        factor, start, stop = (
+                            (1 + two) * step[j],
+                            class_starts[k],
+                            class_starts[k + 1],
+                        )
+                        _axpy(factor, blocks, lines[entry], gradient, start, stop)
         least_gain = min(SKIP * gains / max(movers, 1), 0.5 * best)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
             if _gap(values, gradient, row_entries, row_starts, row_sums, row_scales) <= target:

@@ -7,8 +7,11 @@ import numpy as np
 
 from m2pi.solvers.dual import Dual, Gap
 from m2pi.solvers.jit import njit
+from m2pi.threads import each, pieces
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
+FAVOUR = 3  # the power of its violation that gives a new row its odds of entering
+GATHER_ENTRIES = 1024  # whose lines one thread gathers at a time
 NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
 
 
@@ -16,7 +19,8 @@ NEAR_WORST = 0.3  # a row's further violators lie within this share of its viola
 class Subproblem:
     """Minimise ⟨gradient, Δ⟩ + ½ Σ_k Δ_kᵀ H_k Δ_k, keeping each row of values + Δ on its simplex.
 
-    Entries are sorted by class. The quadratic form never couples two classes.
+    Entries are sorted by class. The quadratic form never couples two classes. If there are only
+    two, each row has an entry in both, and they share one block.
     """
 
     classes: np.ndarray  # (entries,)
@@ -30,6 +34,7 @@ class Subproblem:
     row_sums: np.ndarray  # (rows,), of the entries of each: its weight
     row_scales: np.ndarray  # (rows,), what a unit of the row's gap adds to the relative gap
     row_common: np.ndarray  # (rows,), v such that each H_k less v vᵀ is positive semidefinite
+    left_out: float = 0.0  # the share of the rows that might enter, for which there was no room
 
     @cached_property
     def row_of(self) -> np.ndarray:
@@ -43,7 +48,7 @@ class Subproblem:
     def block(self, k: int) -> np.ndarray:
         """H_k."""
         sizes = np.diff(self.class_starts)
-        start = (sizes[:k] ** 2).sum()
+        start = 0 if len(sizes) == 2 else (sizes[:k] ** 2).sum()
         return self.blocks[start : start + sizes[k] ** 2].reshape(sizes[k], sizes[k])
 
 
@@ -60,8 +65,12 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
 
     grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
     limits = [len(gram.values) for gram in grams if len(gram.values) < dual.rows]
-    candidates = candidates[: min(limits, default=len(candidates))]
+    dual.q.touch(candidates % dual.rows)
+    wanting, candidates = len(candidates), candidates[: min(limits, default=len(candidates))]
     chosen = _choose(dual.alpha, dual.gradient, dual.labels, idle, candidates, in_use, len(buffer))
+    in_set = chosen.any(axis=0)
+    if len(chosen) == 2:
+        chosen &= chosen.all(axis=0)
     classes, columns = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
     class_starts = np.searchsorted(classes, np.arange(len(chosen) + 1))
 
@@ -73,11 +82,17 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
     gradient[row_entries] -= np.repeat(least, np.diff(row_starts))
 
     dual.q.load(rows[rows < dual.rows])
-    layout = (classes, columns, class_starts, row_entries)
-    _write_q(dual.q.values, dual.q.slot, 1 / dual.beta, *layout, buffer)
     for star in grams[1:]:
         star.load(np.unique(rows % dual.rows))
-        _add_q_star(star.values, star.slot, star.first, star.last, 1 / dual.gamma, *layout, buffer)
+    lines = row_entries[::2].copy() if len(chosen) == 2 else row_entries
+
+    def write(place: slice) -> None:
+        layout = classes, columns, class_starts, lines[place], buffer
+        _write_q(dual.q.values, dual.q.slot, dual.q.unit / dual.beta, *layout)
+        for star in grams[1:]:
+            _add_q_star(star.values, star.slot, star.first, star.last, 1 / dual.gamma, *layout)
+
+    each(write, pieces(len(lines), GATHER_ENTRIES), len(lines) * len(classes) / len(chosen))
     values = dual.alpha[classes, columns]
     return Subproblem(
         classes,
@@ -91,6 +106,7 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
         dual.weights[rows % dual.rows],
         np.where(rows < dual.rows, 1 / gap.scale_a, 1 / gap.scale_b),
         (rows < dual.rows) * dual.q.common_direction(rows % dual.rows) / np.sqrt(dual.beta),
+        1 - np.count_nonzero(in_set) / max(wanting, 1),
     )
 
 
@@ -100,9 +116,14 @@ def _candidates(
     """The rows that may enter, violators first, in a scattered order that differs each round.
 
     The worst violators tend to be alike, so when not all can enter, a sample of them does better.
+    Where rows of Q are costly it favours clear violators, more of which will stay support vectors.
     """
     rows = np.flatnonzero((violation > 0) | (in_use > 1))
     scatter = np.random.default_rng(rounds).random(len(rows))
+    if not dual.q.cheap:
+        new = np.flatnonzero(idle[rows])
+        odds = FAVOUR * np.log(violation[rows[new]].clip(1e-9, 1.0))
+        scatter[new[np.argsort(np.log(-np.log(scatter[new])) - odds)]] = np.sort(scatter[new])
     rows = rows[np.argsort(scatter + (violation[rows] == 0))]
     quota = max(FIRST_ROWS << min(rounds, 30), dual.rows - idle.sum())
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
@@ -183,6 +204,8 @@ def line_starts(class_starts: np.ndarray) -> np.ndarray:
     """Where each entry's line of its H_k starts among the flattened blocks."""
     starts, at = np.empty(class_starts[-1], np.int64), 0
     for k in range(len(class_starts) - 1):
+        if len(class_starts) == 3:
+            at = 0
         for entry in range(class_starts[k], class_starts[k + 1]):
             starts[entry] = at
             at += class_starts[k + 1] - class_starts[k]
@@ -206,7 +229,7 @@ def _write_q(
     """
     lines, factor, picks = (
         line_starts(class_starts),
-        values.dtype.type(weight),
+        buffer.dtype.type(weight),
         columns.astype(np.uint32),
     )
     in_a = np.zeros(len(class_starts), np.int64)

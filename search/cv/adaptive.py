@@ -1,39 +1,49 @@
 """The adaptive search: what each model races next. docs/adaptive.md describes its steps."""
 
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
 from search.cv.axes import AXES, Parameter
+from search.cv.folds import Folds
 from search.cv.grid import Point, Range, Space, cross
-from search.cv.race import LEAST_GAIN, Heats, Race
+from search.cv.judge import Judge
+from search.cv.race import ENOUGH_ROWS, LEAST_GAIN, PATHS, Heats, Race
 from search.cv.rounds import Results, Strategy, Tried
+from search.cv.subsets import subset_sizes
 from search.cv.trial import Setting, Trial
 from search.metrics import Metric
 
 MOST_SIGMA_PER_BETA = 100  # at the opening: a narrow kernel fits its rows without a small penalty
 FALSE_OWN_RHO = 0.05  # the chance that some task is tried with a ρ of its own for no reason
 MOST_OWN_RHOS = 3
+PROMOTED = 4  # paths that go on from a subset to more rows
+FINALISTS = 2  # and to all rows, where those are too many to climb on
+CLIMB_SUBSET = 6000  # they are too many after a larger subset than this
 
 Steps = Iterator[Sequence[Trial]]
 
 
-def adaptive(spaces: Sequence[Space], heats: Heats, final_solver: str) -> Strategy:
+def stages(folds: Folds, judge: Judge, rows: int) -> list[Heats]:
+    """On each subset of a fold's `rows`, and then on all of them."""
+    early = [Heats(folds, judge, size) for size in subset_sizes(rows)]
+    plenty = np.bincount(folds.of_row)[0] >= ENOUGH_ROWS
+    return [*early, Heats(folds, judge, paths=(1 if plenty else 2, 1) if early else PATHS)]
+
+
+def adaptive(spaces: Sequence[Space], heats: Sequence[Heats], final_solver: str) -> Strategy:
     """Each model goes its own way, as it would alone. A trial that several ask for is run once.
 
     `final_solver` is empty, unless another solver than the search's is to fit a final grid.
     """
 
     def strategy(results: Results) -> Generator[Sequence[Trial], None, Sequence[Tried]]:
-        races = [Race(space, heats, results) for space in spaces]
-        for asked in zip_longest(*(_search(race, final_solver) for race in races), fillvalue=()):
+        models = [[Race(space, stage, results) for stage in heats] for space in spaces]
+        for asked in zip_longest(*(_search(races, final_solver) for races in models), fillvalue=()):
             yield sorted(chain(*asked), key=lambda trial: trial.representation)
-        grids = [race.space.grid([one.point for one in race.entrants.values()]) for race in races]
-        return [
-            Tried(grid, race.trials, race.leader) for grid, race in zip(grids, races, strict=True)
-        ]
+        return list(map(_tried, models))
 
     return strategy
 
@@ -58,7 +68,27 @@ def final_size(space: Space) -> int:
     return 2 ** sum(len(own.ladder) > 1 for own in _final_axes(space).values())
 
 
-def _search(race: Race, final_solver: str) -> Steps:
+def _tried(races: Sequence[Race]) -> Tried:
+    points = {setting: one.point for race in races for setting, one in race.entrants.items()}
+    trials = [trial for race in races for trial in race.trials]
+    return Tried(races[0].space.grid(list(points.values())), trials, races[-1].leader)
+
+
+def _search(races: Sequence[Race], final_solver: str) -> Steps:
+    """Explore on the fewest rows. With more, only the best go on, and σ, β and ρ may follow."""
+    yield from _explore(races[0])
+    ranges = {one.column: own for one, own in races[0].space.ranges.items()}
+    ranges = {name: ranges[name] for name in ("sigma", "beta", "rho") if name in ranges}
+    for before, race in pairwise(races):
+        costly = race is races[-1] and before.heats.subset > CLIMB_SUBSET
+        yield from race.run(before.best_paths(FINALISTS if costly else PROMOTED))
+        if race.leader is not None and not costly:
+            yield from _climb(race, ranges)
+    if final_solver and races[-1].leader is not None:
+        yield from races[-1].complete(_final_grid(races[-1]), final_solver)
+
+
+def _explore(race: Race) -> Steps:
     ranges = {one.column: own for one, own in race.space.ranges.items()}
     later = [one.column for one in race.space.ranges if one.axis.needs and one.column != "transfer"]
     shape = {name: ranges[name] for name in ("sigma", "beta")}
@@ -82,8 +112,6 @@ def _search(race: Race, final_solver: str) -> Steps:
     space = race.space
     if "rho" in ranges and len(space.tasks) > 1 and not {"rho", "rho_task"} & space.given.keys():
         yield from _refine_tasks(race, shape)
-    if final_solver:
-        yield from race.complete(_final_grid(race), final_solver)
 
 
 def _climb(race: Race, ranges: dict[str, Range]) -> Steps:
@@ -119,7 +147,7 @@ def _harmed_tasks(race: Race, pooled: Setting, apart: Setting) -> list[str]:
     """Those whose rows clearly do worse when `pooled`, the clearest first."""
     if not (race.finished(pooled) and race.finished(apart)):
         return []
-    rows, names = race.heats.order, race.space.tasks
+    rows, names = race.heats.rows_of(race.heats.last), race.space.tasks
     harm = race.losses(pooled) - race.losses(apart)
     tasks = race.space.whole.training_data.tasks[rows]
     chances = sorted(

@@ -45,7 +45,10 @@ class Grid:
 
 
 class Space:
-    """One model's axes, scaled to `whole`, which is all training rows. No label sets a scale."""
+    """One model's axes, scaled to `whole`: all training rows, or some that stand for them.
+
+    No label sets a scale.
+    """
 
     def __init__(
         self, model: str, options: Options, whole: Preparer, tasks: Sequence[str], uneven: bool
@@ -129,7 +132,8 @@ class Space:
         scale, kernel = key = values["scale"], self._kernel({**values, "transfer": 0.0})
         if key not in self._units:
             trainer = self.trainer(scale)
-            self._units[key] = gamma_unit(trainer.sample, trainer.kernel(kernel))
+            share = len(trainer.sample.labels) / len(self.whole.training_data.labels)
+            self._units[key] = gamma_unit(trainer.sample, trainer.kernel(kernel)) / share
         return self._units[key]
 
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from m2pi.sample import class_shares
 from m2pi.solvers.loop import SolverConfig, choose_solver, pass_limit
-from search.cv.adaptive import adaptive, final_size, opening
+from search.cv.adaptive import adaptive, final_size, opening, stages
 from search.cv.folds import Folds, make_folds
 from search.cv.grid import Grid, Space
 from search.cv.judge import Judge
 from search.cv.memory import Memory, check_features_fit, estimate_memory
 from search.cv.prepare import Preparer, TrainingData
-from search.cv.race import Heats
 from search.cv.rounds import Strategy, whole_grid
 from search.cv.trial import Trial, make_trials
 from search.data.dataset import Dataset, is_text
@@ -25,6 +24,7 @@ from search.options import Options
 
 CLARABEL_FITS = 1000  # `auto` gives Clarabel no more fits than this,
 CLARABEL_SECONDS = 56.0  # and shares so many seconds of one core among them
+SCALE_CELLS = 5_000_000  # of a larger table, so many set the scales of an adaptive search
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Plan:
     strategy: Strategy
     solver_config: SolverConfig
     final_solver: str  # of the final grid and the refit
+    final_fits: int  # the most that the final grid takes
     memory: Memory
     fingerprint: str  # of the training rows
 
@@ -83,7 +84,7 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     folds, rows = make_folds(dataset, options), dataset.train
     privileged = any(model in having("privileged") for model in options.models)
     training_data = TrainingData(
-        features=rows.features,
+        features=_compact(rows.features),
         is_text=is_text(dataset.columns),
         labels=rows.labels,
         tasks=rows.tasks,
@@ -101,20 +102,25 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     if privileged and sample.privileged is None:
         raise InputError(f"{dataset.name}: every --privileged column is constant or empty")
 
-    spaces = [Space(name, options, whole, dataset.tasks, judge.uneven) for name in options.models]
+    fold_rows = len(rows.labels) - int(np.bincount(folds.of_row).min())
+    heats, some = stages(folds, judge, fold_rows) if options.adaptive else [], whole
+    if len(heats) > 1 and sample.features.size > SCALE_CELLS:
+        whole.release()
+        count = max(heats[0].subset, SCALE_CELLS // sample.features.shape[1])
+        drawn = np.random.default_rng(0).choice(len(rows.labels), count, replace=False)
+        some = Preparer(training_data, np.sort(drawn))
+    spaces = [Space(name, options, some, dataset.tasks, judge.uneven) for name in options.models]
     grids = tuple(
         space.grid(opening(space, judge.metric) if options.adaptive else space.everything())
         for space in spaces
     )
     settings = dict.fromkeys(setting for grid in grids for setting in grid.settings)
-    fold_rows = len(rows.labels) - int(np.bincount(folds.of_row).min())
     final_settings = sum(map(final_size, spaces)) if options.adaptive else len(settings)
     final = _final_solver(options, fold_rows, sample.classes, final_settings * folds.count)
 
     if options.adaptive:
-        heats = Heats(folds, judge)
         solver = replace(final, solver="smo") if options.solver == "auto" else final
-        trials = make_trials(settings, range(heats.counts[0]))
+        trials = make_trials(settings, range(heats[0].counts[0]), subset=heats[0].subset)
         strategy = adaptive(spaces, heats, "" if solver == final else final.solver)
     else:
         solver, trials = final, make_trials(settings, range(folds.count))
@@ -132,9 +138,17 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         strategy,
         solver,
         final.solver,
+        final_settings * folds.count,
         estimate_memory(sample, fold_rows, spaces, grids, final, scored),
         _fingerprint(dataset),
     )
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    """In single precision if that loses nothing, as with counts and pixels."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values
 
 
 def _judge(dataset: Dataset, options: Options, folds: Folds) -> Judge:

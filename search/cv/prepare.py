@@ -41,6 +41,10 @@ class TrainingData:
     fold_of_row: np.ndarray
     weights: np.ndarray | None = None
 
+    def values(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Some rows' features, which may have travelled in single precision if that holds them."""
+        return self.features[rows].astype(np.float64, copy=False)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -53,17 +57,27 @@ class Prepared:
 
 
 class Preparer:
-    """Prepares the same rows for one setting after another, and learns nothing twice."""
+    """Prepares the same rows for one setting after another, and learns nothing twice.
 
-    def __init__(self, training_data: TrainingData, rows: np.ndarray | slice) -> None:
-        self.training_data, self.rows = training_data, rows
+    Any `weights`, one for each of `rows`, multiply the user's.
+    """
+
+    def __init__(
+        self,
+        training_data: TrainingData,
+        rows: np.ndarray | slice,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.training_data, self.rows, self.weights = training_data, rows, weights
+        if training_data.weights is not None:
+            self.weights = training_data.weights[rows] * (1.0 if weights is None else weights)
         self._scaled: dict[str, Prepared] = {}
         self._relevances: dict[tuple[str, bool], np.ndarray] = {}
 
     def scaled(self, scale: str) -> Prepared:
         """The rows with no relevances or class weights, and so with no use made of their labels."""
         if scale not in self._scaled:
-            self._scaled[scale] = _prepare(self.training_data, self.rows, scale)
+            self._scaled[scale] = _prepare(self.training_data, self.rows, self.weights, scale)
         return self._scaled[scale]
 
     def prepare(self, scaling: Scaling, kernel: KernelSetting) -> Prepared:
@@ -99,9 +113,11 @@ class Preparer:
         self._scaled.clear()
 
 
-def _prepare(training_data: TrainingData, rows: np.ndarray | slice, scale: str) -> Prepared:
+def _prepare(
+    training_data: TrainingData, rows: np.ndarray | slice, weights: np.ndarray | None, scale: str
+) -> Prepared:
     """The sample has no privileged features if none of `rows` has any that vary."""
-    values, tasks = training_data.features[rows], training_data.tasks[rows]
+    values, tasks = training_data.values(rows), training_data.tasks[rows]
     preprocessor = Preprocessor.fit(values, training_data.is_text, scale, training_data.bounded)
     features = preprocessor.transform(values)
     classes, labels = np.unique(training_data.labels[rows], return_inverse=True)
@@ -116,7 +132,6 @@ def _prepare(training_data: TrainingData, rows: np.ndarray | slice, scale: str) 
         for task in np.unique(tasks):
             known = np.flatnonzero((tasks == task) & ~np.isnan(privileged[:, 0]))
             privileged[known] = privileged[random.permutation(known)]
-    weights = None if training_data.weights is None else training_data.weights[rows]
     sample = Sample(features, labels, len(classes), tasks, privileged, weights)
     return Prepared(sample, classes, preprocessor)
 

@@ -12,6 +12,7 @@ from search.cv.rounds import Results
 from search.cv.trial import Setting, Trial, make_trials
 
 LEAST_ROWS = 150  # held-out predictions before anything is dropped
+ENOUGH_ROWS = 8000  # held-out predictions, after which a subset is fitted on no further fold
 PATHS = (8, 4)  # along β, that go on from each heat with as many independent units as LEAST_ROWS
 BEHIND = 0.01  # the p-value at which a setting is behind the heat's best for good
 LEAST_GAIN = 0.01  # the share of the leader's loss that is worth further fits,
@@ -29,14 +30,17 @@ class Entrant:
 
 
 class Heats:
-    """The numbers of folds after which a race is judged, the last being all of them."""
+    """The numbers of folds after which a race is judged. Without a `subset` the `last` is all."""
 
-    def __init__(self, folds: Folds, judge: Judge) -> None:
-        self.folds, self.judge = folds, judge
+    def __init__(
+        self, folds: Folds, judge: Judge, subset: int = 0, paths: tuple[int, int] = PATHS
+    ) -> None:
+        self.judge, self.subset, self.paths = judge, subset, paths
         self.order = np.argsort(folds.of_row, kind="stable")  # of the rows in scores and losses
         self.rows = np.append(0, np.cumsum(np.bincount(folds.of_row)))
-        first = int(np.searchsorted(self.rows, LEAST_ROWS))
-        self.counts = [*(count for count in (first, 2 * first) if count < folds.count), folds.count]
+        first, enough = np.searchsorted(self.rows, [LEAST_ROWS, ENOUGH_ROWS]).tolist()
+        self.last = min(enough, folds.count) if subset else folds.count
+        self.counts = [*(count for count in (first, 2 * first) if count < self.last), self.last]
 
     def rows_of(self, count: int) -> np.ndarray:
         """The rows of the first `count` folds."""
@@ -44,20 +48,20 @@ class Heats:
 
 
 class Race:
-    """All that one model has tried. Its methods yield rounds of trials, as a strategy does."""
+    """All that one model has tried in some heats. Its methods yield rounds of trials, as a strategy does."""
 
     def __init__(self, space: Space, heats: Heats, results: Results) -> None:
         self.space, self.heats, self.results = space, heats, results
         self.entrants: dict[Setting, Entrant] = {}
         self.trials: list[Trial] = []
-        self.leader: Setting | None = None  # the best of those that have run every fold
+        self.leader: Setting | None = None  # the best of those that have run every heat
         self._judges = {count: heats.judge.among(heats.rows_of(count)) for count in heats.counts}
 
     def run(self, points: Iterable[Point]) -> Iterator[Sequence[Trial]]:
         """Race those of the points that are new."""
         known = set(self.entrants)
         live = [setting for setting in self._enter(points) if setting not in known]
-        for count, paths in zip(self.heats.counts[:-1], PATHS, strict=False):
+        for count, paths in zip(self.heats.counts[:-1], self.heats.paths, strict=False):
             yield from self._fit(live, count)
             live = self._survivors(live, count, paths)
         yield from self._finish(live)
@@ -65,7 +69,7 @@ class Race:
             yield from self._finish(list(self.entrants))
 
     def complete(self, points: Iterable[Point], solver: str = "") -> Iterator[Sequence[Trial]]:
-        """Fit the points on every fold. With a `solver` they are fitted anew, and one must lead."""
+        """Fit the points in every heat. With a `solver` they are fitted anew, and one must lead."""
         settings = self._enter(points)
         if solver:
             self.entrants |= {one: Entrant(self.entrants[one].point) for one in settings}
@@ -73,7 +77,7 @@ class Race:
 
     def losses(self, setting: Setting, count: int | None = None) -> np.ndarray:
         """Of the rows of the first `count` folds, or of all."""
-        entrant, count = self.entrants[setting], count or self.heats.folds.count
+        entrant, count = self.entrants[setting], count or self.heats.last
         if count not in entrant.losses:
             scores = np.hstack([entrant.scores[fold] for fold in range(count)]).T
             entrant.losses[count] = self._judges[count].judged(setting, scores).losses
@@ -81,12 +85,26 @@ class Race:
 
     def loss(self, setting: Setting, count: int | None = None) -> float:
         """The mean of `losses`."""
-        return self._judges[count or self.heats.folds.count].mean(self.losses(setting, count))
+        return self._judges[count or self.heats.last].mean(self.losses(setting, count))
 
     def finished(self, setting: Setting) -> bool:
-        """Whether it has run every fold, and failed in none."""
+        """Whether it has run every heat, and failed in none."""
         entrant = self.entrants[setting]
-        return len(entrant.scores) == self.heats.folds.count and not entrant.failed
+        return len(entrant.scores) == self.heats.last and not entrant.failed
+
+    def best_paths(self, count: int) -> list[Point]:
+        """The best point of each of the best few paths along β.
+
+        On many rows a finite γ is far slower, so it must be clearly ahead of γ = ∞.
+        """
+        ranked = sorted(filter(self.finished, self.entrants), key=self.loss)
+        plain = next((one for one in ranked if np.isinf(one.gamma)), None)
+        judge, paths = self._judges[self.heats.last], dict[Setting, Point]()
+        for one in ranked:
+            sure = plain is None or np.isinf(one.gamma)
+            if sure or judge.chance(self.losses(plain) - self.losses(one)) < BEHIND:
+                paths.setdefault(replace(one, beta=0.0), self.entrants[one].point)
+        return list(paths.values())[:count]
 
     def _enter(self, points: Iterable[Point]) -> list[Setting]:
         settings = {self.space.setting(point): point for point in points}
@@ -101,7 +119,7 @@ class Race:
         for fold in range(count):
             entrants = ((setting, self.entrants[setting]) for setting in settings)
             lacking = [s for s, one in entrants if fold not in one.scores and not one.failed]
-            trials += make_trials(lacking, [fold], solver)
+            trials += make_trials(lacking, [fold], solver, self.heats.subset)
         if trials:
             yield trials
         self.trials += trials
@@ -113,7 +131,7 @@ class Race:
                 self.entrants[setting].failed |= bool(fit[1])
 
     def _finish(self, settings: list[Setting], solver: str = "") -> Iterator[Sequence[Trial]]:
-        yield from self._fit(settings, self.heats.folds.count, solver)
+        yield from self._fit(settings, self.heats.last, solver)
         finished = list(filter(self.finished, self.entrants))
         anew = [setting for setting in finished if solver and setting in settings]
         self.leader = min(anew or finished, key=self.loss, default=None)
@@ -124,7 +142,7 @@ class Race:
         ranked = [one for one in settings if not self.entrants[one].failed]
         ranked.sort(key=lambda one: self.loss(one, count))
         bars = [(self.losses(best, count), BEHIND) for best in ranked[:1]]
-        if self.leader is not None and 2 * count <= self.heats.folds.count:  # later it saves little
+        if self.leader is not None and 2 * count <= self.heats.last:  # later it saves little
             bars.append(((1 - LEAST_GAIN) * self.losses(self.leader, count), FUTILE))
         hopeful = [
             one

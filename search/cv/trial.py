@@ -12,9 +12,11 @@ import numpy as np
 from m2pi.solvers.loop import SolverConfig
 from m2pi.training import KernelSetting, Trainer
 from search.cv.prepare import Preparer, Scaling, TrainingData
+from search.cv.subsets import subset
 
 PATH_BETAS = 16  # a longer β axis is split between trials
 PATH_FITS = 40  # and so is a γ axis that would give one trial more fits than this
+KEPT_BYTES = 2**27  # larger features are prepared anew for each representation
 
 Part = TypeVar("Part", KernelSetting, Scaling)
 
@@ -39,6 +41,7 @@ class Trial:
     gammas: tuple[float, ...]
     scaling: Scaling = field(default_factory=Scaling)
     solver: str = ""  # unless it is the search's
+    subset: int = 0  # the rows that it trains on, unless they are all those of the other folds
 
     @property
     def settings(self) -> list[Setting]:
@@ -48,7 +51,7 @@ class Trial:
     @property
     def representation(self) -> tuple[object, ...]:
         """What decides the rows and their distances, which a worker keeps between trials."""
-        return self.fold, *astuple(self.scaling), *self.kernel.representation
+        return self.subset, self.fold, *astuple(self.scaling), *self.kernel.representation
 
     def config(self) -> dict[str, Any]:
         """Its fold and its values, by axis. One at its default is left out, so as not to count."""
@@ -56,14 +59,15 @@ class Trial:
         for part in (self.kernel, self.scaling):
             values = {item: getattr(part, item.name) for item in fields(part)}
             config |= {item.name: value for item, value in values.items() if value != item.default}
-        return config | ({"solver": self.solver} if self.solver else {})
+        return config | {name: own for name in ("solver", "subset") if (own := getattr(self, name))}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """The inverse of `config`."""
         kernel, scaling = pick(KernelSetting, config), pick(Scaling, config)
         path = config["beta"], config["gamma"]
-        return cls(config["fold"], kernel, *path, scaling, config.get("solver", ""))
+        rest = config.get("solver", ""), config.get("subset", 0)
+        return cls(config["fold"], kernel, *path, scaling, *rest)
 
     @property
     def key(self) -> str:
@@ -76,7 +80,9 @@ def pick(part: type[Part], values: Mapping[str, Any]) -> Part:
     return part(**{item.name: values[item.name] for item in fields(part) if item.name in values})
 
 
-def make_trials(settings: Iterable[Setting], folds: Iterable[int], solver: str = "") -> list[Trial]:
+def make_trials(
+    settings: Iterable[Setting], folds: Iterable[int], solver: str = "", subset: int = 0
+) -> list[Trial]:
     """Each setting once on each fold. Neighbours share a fold and its distances."""
     betas: dict[tuple[Scaling, KernelSetting, float], set[float]] = defaultdict(set)
     for one in settings:
@@ -86,7 +92,7 @@ def make_trials(settings: Iterable[Setting], folds: Iterable[int], solver: str =
         for path in _chunks(own, PATH_BETAS):
             gammas[scaling, kernel, path].add(gamma)
     trials = [
-        Trial(fold, kernel, path, part, scaling, solver)
+        Trial(fold, kernel, path, part, scaling, solver, subset)
         for fold in folds
         for (scaling, kernel, path), own in gammas.items()
         for part in _chunks(own, PATH_FITS // len(path))
@@ -128,17 +134,17 @@ class Runner:
 
     def __init__(self, data: TrainingData, solver_config: SolverConfig) -> None:
         self.data, self.solver_config = data, solver_config
-        folds = range(data.fold_of_row.max() + 1)
-        self.preparers = [Preparer(data, data.fold_of_row != fold) for fold in folds]
+        self._preparers: dict[tuple[int, int], Preparer] = {}
         self._last: dict[object, tuple[Trainer, np.ndarray]] = {}
 
     def run(self, trial: Trial) -> TrialResult:
         """Solve the trial's path, and predict the fold's own rows at each point of it."""
         trainer, classes = self._trainer(trial)
         solver = replace(self.solver_config, solver=trial.solver or self.solver_config.solver)
-        kernel, gammas = trial.kernel, trial.gammas
+        share = len(trainer.sample.labels) / np.count_nonzero(self.data.fold_of_row != trial.fold)
+        kernel, gammas = trial.kernel, [share * gamma for gamma in trial.gammas]  # as Q*'s row sums
         if trainer.sample.privileged is None:  # then nothing corrects these rows
-            kernel, gammas = replace(kernel, transfer=0.0), (np.inf,) * len(gammas)
+            kernel, gammas = replace(kernel, transfer=0.0), [np.inf] * len(gammas)
         seen = np.isin(np.unique(self.data.labels), classes)
         fits = {}
         for solution, scores in trainer.path(kernel, trial.betas, list(set(gammas)), solver):
@@ -153,17 +159,29 @@ class Runner:
             np.array([scores for _, scores, _ in ordered]),
         )
 
+    def preparer(self, fold: int, size: int = 0) -> Preparer:
+        """Of the other folds' rows, or of a subset of that `size`."""
+        if (fold, size) not in self._preparers:
+            rows, weights = np.flatnonzero(self.data.fold_of_row != fold), None
+            if size:
+                some, weights = subset(self.data.labels[rows], size)
+                rows = rows[some]
+            self._preparers[fold, size] = Preparer(self.data, rows, weights)
+        return self._preparers[fold, size]
+
     def _trainer(self, trial: Trial) -> tuple[Trainer, np.ndarray]:
         """A trainer on the other folds' rows, and the classes that they hold."""
         if trial.representation not in self._last:
             self._last.clear()  # free the last kernels first
-            for fold, preparer in enumerate(self.preparers):
-                if fold != trial.fold:
-                    preparer.release()
-            prepared = self.preparers[trial.fold].prepare(trial.scaling, trial.kernel)
+            preparer = self.preparer(trial.fold, trial.subset)
+            for other in set(self._preparers.values()) - {preparer}:
+                other.release()
+            prepared = preparer.prepare(trial.scaling, trial.kernel)
+            if prepared.sample.features.nbytes > KEPT_BYTES:
+                preparer.release()
             own = self.data.fold_of_row == trial.fold
             held_out = (
-                prepared.preprocessor.transform(self.data.features[own]),
+                prepared.preprocessor.transform(self.data.values(own)),
                 self.data.tasks[own],
             )
             self._last[trial.representation] = Trainer(prepared.sample, held_out), prepared.classes

@@ -110,10 +110,11 @@ def _representations(result: ModelResult, named: list[Parameter], metric: Metric
     title = metric.title if metric is BALANCED else "error"
     folds = settings.filter(regex=rf"^fold_\d+_{title.replace(' ', '_')}$").dropna(axis=1)
     errors = folds.mean(axis=1).groupby([settings[one.column] for one in named], sort=False).min()
-    count = folds.shape[1]
+    count, subsets = folds.shape[1], settings["dropped"].str.endswith(" rows").any()
     return charts.dots(
         f"Least {title} on {'the first fold' if count == 1 else f'{count} folds'}, by "
-        + ", ".join(one.symbol for one in named),
+        + ", ".join(one.symbol for one in named)
+        + "; some on subsets" * bool(subsets),
         [", ".join(np.atleast_1d(values)) for values in errors.index],
         {"Least": [Dot(error) for error in errors]},
     )

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from search.cv import duration
 from search.cv.memory import gigabytes
 from search.cv.plan import Plan
 from search.metrics import AUC
@@ -13,6 +14,7 @@ from search.select.findings import Findings
 from tracking.store import Store, ui_command, uri_flag
 
 RAREST = 2  # classes whose recall is printed
+UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def describe_result(
@@ -64,6 +66,12 @@ def _table(rows: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def _time(seconds: float) -> str:
+    """To one digit, which is all that a forecast knows."""
+    unit, size = next(one for one in UNITS if seconds >= 1.5 * one[1])
+    return f"{float(f'{seconds / size:.1g}'):,.0f} {unit}"
+
+
 def needs(plan: Plan) -> dict[str, Any]:
     """What a search will take, as `--dry-run --json` prints it."""
     return {
@@ -75,6 +83,7 @@ def needs(plan: Plan) -> dict[str, Any]:
         "fits": plan.fits,
         "trials": len(plan.trials),
         "solver": plan.final_solver,
+        "seconds": round(duration.seconds(plan)),
         "trial_memory_bytes": plan.memory.trial,
         "driver_memory_bytes": plan.memory.driver,
     }
@@ -93,6 +102,12 @@ def describe_plan(plan: Plan, in_full: bool) -> str:
             f"The best go on to all {plan.folds.count} folds, and to a final grid that is solved "
             f"by {plan.final_solver}.",
         ]
+        if subset := plan.trials[0].subset:
+            lines[1] = f"They train on {subset:,} rows. The best go on to more, and a few to all."
+    cpus = duration.cpus(plan)
+    lines.append(
+        f"It takes roughly {_time(duration.seconds(plan))} on {cpus} CPU{'s' * (cpus > 1)}."
+    )
     if in_full:
         axes = {axis: grid.table[axis.column] for grid in plan.grids for axis in grid.axes}
         for axis, values in axes.items():

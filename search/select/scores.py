@@ -50,10 +50,14 @@ class _Fits:
         self.predictions = np.full((len(index), len(plan.folds.of_row)), -1, np.int16)
         self.gaps = np.zeros(shape)
         self.failures, self.solvers, self.asked, self.trials = np.full((4, *shape), "", object)
+        self.subsets = np.zeros(len(index), int)  # of each setting's last fits, which alone count
+        for trial in tried.trials:
+            self.subsets[[index[one] for one in trial.settings if one in index]] = trial.subset
         self._scores: dict[tuple[Setting, int], np.ndarray] = {}
         for trial in tried.trials:
             places = np.array([index.get(setting, -1) for setting in trial.settings])
-            if not (own := places >= 0).any():  # a whole grid's trial may be another model's
+            own = (places >= 0) & (self.subsets[places] == trial.subset)
+            if not own.any():  # a whole grid's trial may be another model's
                 continue
             result, fits = results(trial), (places[own], trial.fold)
             cells = np.ix_(places[own], plan.folds.of_row == trial.fold)
@@ -96,10 +100,11 @@ def score(plan: Plan, tried: Tried, results: Results) -> Scored:
         next((f"fold {fold + 1}: {text}" for fold, text in enumerate(texts) if text), "")
         for texts in fits.failures
     ]
-    if all(failure):
-        raise SearchError(f"every setting of {grid.model} failed; the first, in {failure[0]}")
     failed, ran = fits.failures.astype(bool).any(axis=1), fits.asked != ""
-    solved = ran.all(axis=1) & ~failed
+    solved = ran.all(axis=1) & ~failed & (fits.subsets == 0)
+    if not solved.any():
+        first = failure[failed.argmax()]
+        raise SearchError(f"every setting of {grid.model} failed; the first, in {first}")
 
     by_brier = bool(tried.winner) and metric.mistakes
     rowwise, means = [], []  # of the solved settings: margins or smooth losses, and the mean loss
@@ -125,8 +130,10 @@ def score(plan: Plan, tried: Tried, results: Results) -> Scored:
         gap=fits.gaps.max(axis=1),
         failure=failure,
         dropped=[
-            "" if ended else f"after {count} of {plan.folds.count} folds"
-            for ended, count in zip(solved | failed, ran.sum(axis=1), strict=True)
+            "" if ended else f"after {count} of {plan.folds.count} folds{_on(subset)}"
+            for ended, count, subset in zip(
+                solved | failed, ran.sum(axis=1), fits.subsets, strict=True
+            )
         ],
         solver=[name_solvers(*names) for names in zip(fits.solvers, fits.asked[:, 0], strict=True)],
     )
@@ -143,6 +150,10 @@ def score(plan: Plan, tried: Tried, results: Results) -> Scored:
         scores,
         judge.calibration(grid.settings[best], scores),
     )
+
+
+def _on(subset: int) -> str:
+    return f", on {subset:,} rows" if subset else ""
 
 
 def _errors(plan: Plan, wrong: np.ndarray, solved: np.ndarray, ran: np.ndarray) -> pd.DataFrame:

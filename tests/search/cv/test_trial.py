@@ -116,7 +116,7 @@ def test_changing_a_folds_own_rows_changes_nothing_fitted_for_it(privileged, sca
         [Runner(data, search.solver_config) for data in (before, after)],
         search.trials[0],
     )
-    one, other = (runner.preparers[0].prepare(scaling, trial.kernel) for runner in runners)
+    one, other = (runner.preparer(0).prepare(scaling, trial.kernel) for runner in runners)
     assert bool(len(one.preprocessor.knots)) == (scaling.scale == "rank")
     assert (one.relevances is not None and one.relevances.min() < 1) == (scaling.relevance == "on")
     np.testing.assert_equal(vars(one.preprocessor), vars(other.preprocessor))
