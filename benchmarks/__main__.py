@@ -1,16 +1,22 @@
 """`python -m benchmarks`: print the tables of docs/performance.md. Run it on an idle machine."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from benchmarks import coverage, fits, rare, scale, searches, suite, trials
+from benchmarks import coverage, fits, large, rare, scale, searches, suite, trials
 
 PARTS = {
-    "searches": searches.against_peers,
+    "isolet": partial(searches.against_peers, name="isolet"),
+    "sad": partial(searches.against_peers, name="sad"),
     "defaults": searches.default_searches,
     "trials": trials.per_fit_and_per_cpu,
     "driver": trials.driver_cost,
     "fits": fits.fit_and_predict,
+    "unseen": fits.unseen,
+    "fashion": fits.fashion,
+    "large": large.fashion_searches,
+    "tasks": large.task_search,
     "predict": fits.predict,
     "qp": fits.whole_qp,
     "sizes": scale.sizes,

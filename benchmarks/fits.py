@@ -1,60 +1,32 @@
-"""One fit and one prediction, against SVC on many shapes and against Clarabel on the whole QP."""
+"""One fit and one prediction, against SVC, intelex's SVC, and Clarabel on the whole QP."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import make_classification
-from sklearn.preprocessing import StandardScaler
+from scipy.stats import gmean
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
 from benchmarks.measure import print_table
-from m2pi import MSVM, M2PiSVM
-from m2pi.kernels import RBF, mean_squared_distance
+from benchmarks.shapes import Shape, fashion_shapes, shapes, synthetic, unseen_shapes
+from m2pi import M2SVM, MSVM, M2PiSVM
+from m2pi.kernels import KERNELS, RBF
 from m2pi.preprocessing import principal_components
-from search.data.builtin.uci import load_isolet, load_sad
+from search.data.builtin.uci import load_sad
 
-DEFAULT = (1.0, 0.25)  # σ × the mean squared distance, and β
-CORNERS = [(1 / 16, 4.0), (1 / 16, 0.001), (4.0, 4.0), (4.0, 0.001)]
-
-
-def synthetic(rows, columns, classes, noise, separation=1.5):
-    """Gaussian clusters; `noise` is the share of labels that are drawn at random."""
-    return make_classification(
-        rows,
-        columns,
-        n_informative=min(columns, 40) - 2,
-        n_classes=classes,
-        n_clusters_per_class=2,
-        class_sep=separation,
-        flip_y=noise,
-        random_state=0,
-    )
+CACHE = 4096  # MiB, which is ours by default
+MOST_SVC_CELLS = 5_000_000  # on more, plain SVC takes many minutes
 
 
-def shapes(data_dir: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray, bool]]:
-    """Name, features, labels, and whether the corners of the grid are timed too."""
-    yield "2 clean classes", *synthetic(6250, 10, 2, 0.0), False
-    yield "2 noisy classes", *synthetic(6250, 10, 2, 0.3), True
-    yield "2 noisy classes", *synthetic(25_000, 10, 2, 0.3), False
-    yield "2 noisy classes", *synthetic(6250, 1000, 2, 0.3), False
-    yield "40 classes", *synthetic(6250, 10, 40, 0.02), False
-    yield "40 classes", *synthetic(6250, 1000, 40, 0.02, 3.0), False
-    files = [data_dir / f"winequality-{colour}.csv" for colour in ("red", "white")]
-    wine = np.vstack([np.loadtxt(file, delimiter=";", skiprows=1) for file in files])
-    yield "wine quality", wine[:, :-1], wine[:, -1], True
-    for name, load in [("SAD", load_sad), ("Isolet", load_isolet)]:
-        rows = load(data_dir).train
-        yield name, rows.features, rows.labels, True
-
-
-def split(x, y):
-    """Standardised training rows, and a fifth held out."""
-    order = np.random.default_rng(0).permutation(len(y))
-    test, train = np.split(order, [len(y) // 5])
-    scaler = StandardScaler().fit(x[train])
-    return scaler.transform(x[train]), y[train], scaler.transform(x[test]), y[test]
+def split(shape: Shape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The features, standardised as the training rows are; those rows; and the others."""
+    rows = len(shape.y)
+    test, train = np.split(np.random.default_rng(0).permutation(rows), [rows // 5])
+    if shape.held_out:
+        train, test = np.split(np.arange(rows), [rows - shape.held_out])
+    return StandardScaler().fit(shape.x[train]).transform(shape.x), train, test
 
 
 def timed(call: Callable):
@@ -67,42 +39,81 @@ def timed(call: Callable):
     return min(times), value
 
 
-def pair(x, width, beta):
-    sigma = width / mean_squared_distance(x)
-    return MSVM(sigma=sigma, beta=beta), SVC(gamma=sigma, C=1 / beta, cache_size=2048)
+def ours(shape: Shape, x: np.ndarray, train: np.ndarray, test: np.ndarray) -> tuple[float, float]:
+    """The seconds and the error of the fullest model that the shape allows."""
+    sigma = shape.width / KERNELS[shape.options.get("kernel", "rbf")].spread(x[train])
+    model, extra = MSVM(sigma=sigma, beta=shape.beta, **shape.options), {}
+    if shape.tasks is not None:
+        kind = M2SVM if shape.privileged is None else M2PiSVM
+        model, x = kind(task_column=0, **model.get_params()), np.column_stack([shape.tasks, x])
+    if shape.privileged is not None:
+        extra["X_star"] = scale(shape.privileged[train])
+    figures = _run(model, shape.y, x, train, test, **extra)
+    assert model.converged_
+    return figures
+
+
+def peer(kind: type, shape: Shape, x: np.ndarray, train: np.ndarray, test: np.ndarray):
+    """A peer has no L1 kernel, tasks or privileged features, so it does without them."""
+    sigma, weights = shape.width / RBF.spread(x[train]), shape.options.get("class_weight")
+    model = kind(gamma=sigma, C=1 / shape.beta, class_weight=weights, cache_size=CACHE)
+    return _run(model, shape.y, x, train, test)
+
+
+def _run(model, y, x, train, test, **extra) -> tuple[float, float]:
+    own, labels, new = x[train], y[train], x[test]
+    seconds, predicted = timed(lambda: model.fit(own, labels, **extra).predict(new))
+    return seconds, (predicted != y[test]).mean()
+
+
+def _compare(all_shapes: Iterable[Shape]) -> None:
+    from sklearnex.svm import SVC as IntelSVC
+
+    for kernel in KERNELS:  # load the compiled code
+        warm = Shape("", *synthetic(3000, 40, 3, 0.1), options={"kernel": kernel})
+        ours(warm, *split(warm))
+        peer(IntelSVC, warm, *split(warm))
+    rows, ratios = [], []
+    for shape in all_shapes:
+        x, train, _ = parts = split(shape)
+        (seconds, error), (intel, its_error) = ours(shape, *parts), peer(IntelSVC, shape, *parts)
+        small = len(train) * x.shape[1] <= MOST_SVC_CELLS
+        plain = f"{peer(SVC, shape, *parts)[0] / seconds:.1f}×" if small else ""
+        ratios.append(intel / seconds)
+        name = f"{shape.name}, {len(train):,} × {x.shape[1]:,}"
+        times = f"{seconds:.3g} s", plain, f"{ratios[-1]:.1f}×"
+        setting = f"{shape.width:.2g}", f"{shape.beta:.2g}"
+        rows.append([name, *setting, *times, f"{error:.1%}", f"{its_error:.1%}"])
+    print_table(["Data", "σ·d", "β", "Ours", "SVC", "intelex", "Our error", "intelex's"], rows)
+    print(f"{gmean(ratios):.1f}× intelex by the geometric mean\n")
 
 
 def fit_and_predict(data_dir: Path) -> None:
-    """MSVM against SVC, with the same kernel, penalty and cache."""
-    MSVM().fit(*synthetic(2000, 10, 3, 0.1))  # load the compiled solver
-    rows = []
-    for name, features, labels, corners in shapes(data_dir):
-        x, y, x_test, y_test = split(features, labels)
-        for width, beta in [DEFAULT, *(CORNERS if corners else [])]:
-            models = pair(x, width, beta)
-            (ours, mine), (peer, theirs) = (
-                timed(lambda m=m, x=x, y=y, z=x_test: m.fit(x, y).predict(z)) for m in models
-            )
-            errors = (f"{(guess != y_test).mean():.1%}" for guess in (mine, theirs))
-            short = "" if models[0].converged_ else " (stopped short)"
-            shape = f"{name}, {len(y):,} × {x.shape[1]:,}"
-            times = f"{ours:.3f} s{short}", f"{peer:.3f} s", f"{peer / ours:.1f}×"
-            rows.append([shape, f"{width:g}", f"{beta:g}", *times, *errors])
-    print_table(["Data", "σ·d²", "β", "MSVM", "SVC", "Ratio", "Our error", "Its error"], rows)
+    _compare(shapes(data_dir))
+
+
+def unseen(data_dir: Path) -> None:
+    _compare(unseen_shapes(data_dir))
+
+
+def fashion(data_dir: Path) -> None:
+    _compare(fashion_shapes())
 
 
 def predict(data_dir: Path) -> None:
     """100,000 new rows, made by jittering held-out ones."""
     rows, random, sad = [], np.random.default_rng(0), load_sad(data_dir).train
-    for name, *data in [
-        ("SAD", sad.features, sad.labels),
-        ("2 noisy classes, 10 columns", *synthetic(6250, 10, 2, 0.3)),
+    for shape in [
+        Shape("SAD", sad.features, sad.labels),
+        Shape("2 noisy classes, 10 columns", *synthetic(6250, 10, 2, 0.3)),
     ]:
-        x, y, x_test, _ = split(*data)
-        new = random.choice(x_test, 100_000) + 0.1 * random.normal(size=(100_000, x.shape[1]))
-        fitted = [model.fit(x, y) for model in pair(x, *DEFAULT)]
-        ours, peer = (timed(lambda m=m, z=new: m.predict(z))[0] for m in fitted)
-        rows.append([name, f"{ours:.2f} s", f"{peer:.2f} s", f"{peer / ours:.1f}×"])
+        x, train, test = split(shape)
+        new = random.choice(x[test], 100_000) + 0.1 * random.normal(size=(100_000, x.shape[1]))
+        sigma = shape.width / RBF.spread(x[train])
+        models = MSVM(sigma=sigma, beta=shape.beta), SVC(gamma=sigma, C=1 / shape.beta)
+        fitted = [model.fit(x[train], shape.y[train]) for model in models]
+        own, other = (timed(lambda m=m, z=new: m.predict(z))[0] for m in fitted)
+        rows.append([shape.name, f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}×"])
     print_table(["Predict 100,000 rows", "MSVM", "SVC", "Ratio"], rows)
 
 
@@ -119,7 +130,7 @@ def whole_qp(data_dir: Path) -> None:
     )
     x_star = principal_components(x)
     model = M2PiSVM(task_column=0, solver="clarabel")
-    ours, _ = timed(lambda: model.fit(np.column_stack([task, x]), y, X_star=x_star))
+    own, _ = timed(lambda: model.fit(np.column_stack([task, x]), y, X_star=x_star))
 
     start = time.perf_counter()
     same, one_hot = (task[:, None] == task) / model.rho, np.eye(10)[y]
@@ -131,14 +142,14 @@ def whole_qp(data_dir: Path) -> None:
     objective = cp.Minimize(cp.sum(cp.multiply(one_hot, a + b)) + forms / 2)
     problem = cp.Problem(objective, [cp.sum(a, axis=1) == 1, cp.sum(b, axis=1) == 1])
     optimum = 3 * len(y) - problem.solve(cp.CLARABEL, direct_solve_method="faer")
-    peer = time.perf_counter() - start
+    other = time.perf_counter() - start
     print_table(
         ["Working set", "Whole QP", "Ratio", "Our objective", "Its objective"],
         [
             [
-                f"{ours:.2f} s",
-                f"{peer:.0f} s",
-                f"{peer / ours:.0f}×",
+                f"{own:.2f} s",
+                f"{other:.0f} s",
+                f"{other / own:.0f}×",
                 f"{model.objective_:.2f}",
                 f"{optimum:.2f}",
             ]

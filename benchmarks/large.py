@@ -1,6 +1,5 @@
 """Default searches of large tables: Fashion-MNIST, and synthetic tasks with privileged columns."""
 
-import gzip
 import json
 import tempfile
 from pathlib import Path
@@ -11,18 +10,9 @@ from sklearn.datasets import make_classification
 
 from benchmarks.measure import measure, print_table
 from benchmarks.searches import WARM_UP, run
+from benchmarks.shapes import fashion
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 HEADER = ["Table", "Forecast", "Time", "Peak memory", "Settings", "Expected error", "Test error"]
-
-
-def fashion(part: str) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels and labels of "train" or "t10k"."""
-    x, y = (
-        np.frombuffer(gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8)
-        for name in ("images-idx3", "labels-idx1")
-    )
-    return x[16:].reshape(-1, 784), y[8:]
 
 
 def with_tasks(rows: int) -> pd.DataFrame:

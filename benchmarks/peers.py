@@ -1,4 +1,4 @@
-"""The two scikit-learn searches that ours is measured against, on its folds and grid."""
+"""The searches that ours is measured against, on its folds and grid."""
 
 import json
 import sys
@@ -24,12 +24,18 @@ def grid(dataset: Dataset) -> tuple[list[float], list[float]]:
     return sigmas.tolist(), np.geomspace(4, 0.001, 10).tolist()
 
 
-def grid_search(x, y, folds, sigmas, betas) -> float:
+def grid_search(x, y, folds, sigmas, betas, kind=SVC) -> float:
     axes = {"svc__gamma": sigmas, "svc__C": [1 / beta for beta in betas]}
-    pipeline = make_pipeline(StandardScaler(), SVC())
+    pipeline = make_pipeline(StandardScaler(), kind())
     return (
         1 - GridSearchCV(pipeline, axes, cv=PredefinedSplit(folds), n_jobs=2).fit(x, y).best_score_
     )
+
+
+def intelex(x, y, folds, sigmas, betas) -> float:
+    from sklearnex.svm import SVC as IntelSVC
+
+    return grid_search(x, y, folds, sigmas, betas, IntelSVC)
 
 
 def precomputed(x, y, folds, sigmas, betas) -> float:
@@ -58,7 +64,7 @@ if __name__ == "__main__":
     peer, name, data_dir = sys.argv[1:]
     dataset = load(name, None, Options(data_dir=data_dir))
     rows, folds = dataset.train, make_folds(dataset, Options()).of_row
-    search = {"grid_search": grid_search, "precomputed": precomputed}[peer]
+    search = {"grid_search": grid_search, "intelex": intelex, "precomputed": precomputed}[peer]
     start = time.perf_counter()  # a peer is not charged for imports or for reading the data
     error = search(rows.features, rows.labels, folds, *grid(dataset))
     print(json.dumps({"seconds": time.perf_counter() - start, "cv_error": error}))

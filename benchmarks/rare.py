@@ -1,6 +1,7 @@
 """Rare classes and risks: the landmine fields, and death in hospital, beside scikit-learn."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,10 @@ def landmine(data_dir: Path) -> None:
     for seed in range(SPLITS):
         train, test = landmine_split(table, seed)
         model, seconds = _search(train, "--label", "mine", "--task", "field")
-        risks, (x, new) = model.predict_proba(test)[:, 1], _features("mine", train, test)
-        found.append(["The default search", *by_field(test, risks, model.predict(test)), seconds])
+        with warnings.catch_warnings(action="ignore"):  # of cells beyond the training range
+            risks, predicted = model.predict_proba(test)[:, 1], model.predict(test)
+        found.append(["The default search", *by_field(test, risks, predicted), seconds])
+        x, new = _features("mine", train, test)
         for peer in (
             SVC(class_weight="balanced"),
             HistGradientBoostingClassifier(class_weight="balanced", random_state=0),

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.fits import synthetic, timed
+from benchmarks.fits import timed
 from benchmarks.measure import measure, print_table
 from benchmarks.searches import WARM_UP, run
+from benchmarks.shapes import synthetic
 from search.data.tables.roles import Roles
 from search.data.tables.table import load_table
 from tracking.saved import load_model

@@ -11,6 +11,11 @@ from search.data.load import load
 from search.options import Options
 
 WARM_UP = ["--model", "m2pisvm", "--sigma", ".01", "--beta", "1", "--rho", "1", "--solver", "smo"]
+PEERS = {
+    "precomputed": "`SVC` on precomputed distances",
+    "intelex": "`GridSearchCV` of intelex's `SVC`",
+    "grid_search": "`GridSearchCV(SVC)`",
+}
 
 
 def run(*flags: object, **options) -> tuple[Measured, dict]:
@@ -20,23 +25,35 @@ def run(*flags: object, **options) -> tuple[Measured, dict]:
     return measured, found
 
 
-def against_peers(data_dir: Path) -> None:
+def against_peers(data_dir: Path, name: str) -> None:
     """Ours is the median of three runs, each with a new MLflow store."""
     run(*WARM_UP)
-    table = []
-    for name in ("isolet", "sad"):
-        sigmas, betas = peers.grid(load(name, None, Options(data_dir=data_dir)))
-        flags = ["--data", name, "--data-dir", data_dir, "--sigma", *sigmas, "--beta", *betas]
-        runs = [run("--model", "msvm", *flags) for _ in range(3)]
-        ours, found = sorted(runs, key=lambda one: one[0].seconds)[1]
-        assert not found["failed_settings"]
-        table.append([name, "`search.run`", ours.time, "", f"{found['cv_error']:.2%}", ours.memory])
-        for peer in ("precomputed", "grid_search"):
-            theirs = measure("-m", "benchmarks.peers", peer, name, data_dir, folder=os.getcwd())
-            seconds, error = json.loads(theirs.output).values()
-            ratio = f"{seconds / ours.seconds:.1f}×"
-            table.append([name, peer, f"{seconds:.1f} s", ratio, f"{error:.2%}", theirs.memory])
-    print_table(["Data", "Search", "Time", "Ratio", "Best CV error", "Peak memory"], table)
+    sigmas, betas = peers.grid(load(name, None, Options(data_dir=data_dir)))
+    flags = ["--data", name, "--data-dir", data_dir, "--sigma", *sigmas, "--beta", *betas]
+    found = {}
+    for search in ("adaptive", "grid"):
+        runs = [run("--model", "msvm", "--search", search, *flags) for _ in range(3)]
+        ours, result = sorted(runs, key=lambda one: one[0].seconds)[1]
+        assert not result["failed_settings"]
+        found[f"`--search {search}`"] = ours.seconds, result["cv_error"], ours.memory
+    raced, whole = (seconds for seconds, *_ in found.values())
+    for peer, title in PEERS.items():
+        theirs = measure("-m", "benchmarks.peers", peer, name, data_dir, folder=os.getcwd())
+        found[title] = *json.loads(theirs.output).values(), theirs.memory
+    print_table(
+        ["Search", "Time", "Over adaptive", "Over grid", "CV error", "Peak memory"],
+        [
+            [
+                title,
+                f"{time:.1f} s",
+                f"{time / raced:.1f}×",
+                f"{time / whole:.1f}×",
+                f"{error:.2%}",
+                peak,
+            ]
+            for title, (time, error, peak) in found.items()
+        ],
+    )
 
 
 def default_searches(data_dir: Path) -> None:

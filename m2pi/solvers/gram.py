@@ -65,7 +65,7 @@ class Gram:
         self.clock = 0
 
     def among(self, rows: np.ndarray, rounded: bool) -> Self:
-        """Between some sorted rows of a square matrix. It takes the buffer, with what is kept there.
+        """Between some sorted rows of a square matrix. It takes the buffer, and what that keeps.
 
         If `rounded`, its entries are whole multiples of its `unit`, in two bytes each.
         """
@@ -255,6 +255,7 @@ def _store(
     tile: np.ndarray, factor: float, slots: np.ndarray, start: int, values: np.ndarray
 ) -> None:
     """Put rows in their slots. With a `factor` they become whole numbers, rounded."""
+    scale, half = np.float32(factor), np.float32(0.5)
     for at, slot in enumerate(slots):
         source, target = tile[at], values[slot, start:]
         if factor == 1.0:
@@ -262,7 +263,7 @@ def _store(
                 target[j] = source[j]
         else:
             for j in range(len(source)):
-                target[j] = factor * source[j] + 0.5
+                target[j] = np.int32(scale * source[j] + half)
 
 
 @njit(nogil=True)

@@ -8,7 +8,7 @@ import numpy as np
 from m2pi.solvers.clarabel import clarabel_seconds, clarabel_step
 from m2pi.solvers.contract import Solver
 from m2pi.solvers.dual import Dual
-from m2pi.solvers.part import narrow
+from m2pi.solvers.part import Part, narrow
 from m2pi.solvers.smo import smo_step
 from m2pi.solvers.working_set import gather
 
@@ -120,9 +120,10 @@ def _descend(
         if gap.relative <= tol and rounds >= solver.min_rounds:
             break
         if solver.narrows and (part := narrow(dual, tol)):
-            own = _descend(part, solver, PART_TOL * tol, max_passes - passes, buffer, rounds=rounds)
+            within = tol if isinstance(dual, Part) else PART_TOL * tol
+            own = _descend(part, solver, within, max_passes - passes, buffer, rounds=rounds)
             if own.rounds > rounds:
-                part.rejoin()
+                part.rejoin(tol)
                 del part
                 gap, passes, rounds = dual.measure(tol), passes + own.passes, own.rounds
                 continue

@@ -8,7 +8,7 @@ from m2pi.solvers.jit import njit
 BAND = 2.0  # a row takes part if it is within this many typical violations of wanting to move
 MATURE = 0.2  # support vectors for each row that wants to move, before the scores are trusted
 NARROW = 0.85  # the largest share of the rows that is worth a part
-NOISE = 0.25  # the share of the tolerance that rounding Q to two bytes may add to the scores
+NOISE = 0.5  # the share of the tolerance that rounding Q to two bytes may add to the scores
 
 
 class Part(Dual):
@@ -28,13 +28,17 @@ class Part(Dual):
         fall = self.start_alpha - self.alpha
         return self.start_square + float(np.einsum("ij,ij->", fall, self.start_qd + self.qd))
 
-    def rejoin(self) -> None:
-        """Hand the point to the whole problem, and bring the other rows' scores up to date."""
+    def rejoin(self, tol: float) -> None:
+        """Hand the point to the whole problem, and bring the other rows' scores up to date.
+
+        If the coefficients have outgrown the rounding of Q, its own rows' scores are redone too.
+        """
         whole, fall = self.whole, np.zeros_like(self.whole.alpha)
         fall[:, self.members] = self.start_alpha - self.alpha
-        whole.alpha[:, self.members], whole.qd[:, self.members] = self.alpha, self.qd
-        others = np.setdiff1d(np.arange(whole.rows), self.members, assume_unique=True)
-        whole.q.stream_product(fall[:-1], whole.qd[:-1], others)
+        whole.alpha[:, self.members], stale = self.alpha, np.arange(whole.rows)
+        if self.q.unit == whole.q.unit or _noise(whole) <= NOISE * tol:
+            whole.qd[:, self.members], stale = self.qd, np.delete(stale, self.members)
+        whole.q.stream_product(fall[:-1], whole.qd[:-1], stale)
         whole.qd[-1] = -whole.qd[:-1].sum(axis=0)
 
 
@@ -49,9 +53,14 @@ def narrow(dual: Dual, tol: float) -> Part | None:
     if len(moving) <= capacity or support < min(MATURE * len(moving), capacity / 2):
         return None
     rows = np.flatnonzero(violations >= -BAND * np.sqrt(np.mean(moving**2)))
-    noise = dual.q.rounding_unit / dual.beta * np.sqrt((dual.d**2).sum(axis=1).max() / 12)
-    rounded = dual.q.values.itemsize == 4 and noise <= NOISE * tol
+    growth = np.sqrt(max(len(moving) / support, 1.0))  # of the coefficients, at a guess
+    rounded = dual.q.values.itemsize == 4 and growth * _noise(dual) <= NOISE * tol
     return Part(dual, rows, rounded) if rounded or len(rows) <= NARROW * dual.rows else None
+
+
+def _noise(dual: Dual) -> float:
+    """The standard deviation that rounding Q to two bytes adds to a score."""
+    return dual.q.rounding_unit / dual.beta * float(np.sqrt((dual.d**2).sum(axis=1).max() / 12))
 
 
 @njit(nogil=True)

@@ -10,7 +10,7 @@ from m2pi.solvers.jit import njit
 from m2pi.threads import each, pieces
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
-FAVOUR = 3  # the power of its violation that gives a new row its odds of entering
+FAVOUR, FAVOUR_NEW = 0.75, 3.0  # the powers of its violation that give a row its odds of entering
 GATHER_ENTRIES = 1024  # whose lines one thread gathers at a time
 NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
 
@@ -113,18 +113,19 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
 def _candidates(
     dual: Dual, violation: np.ndarray, in_use: np.ndarray, idle: np.ndarray, rounds: int
 ) -> np.ndarray:
-    """The rows that may enter, violators first, in a scattered order that differs each round.
+    """The rows that may enter, in a random order that differs each round.
 
     The worst violators tend to be alike, so when not all can enter, a sample of them does better.
-    Where rows of Q are costly it favours clear violators, more of which will stay support vectors.
+    Among rows between vertices it favours larger violations mildly. Among new rows, if rows of Q
+    are costly, it does so strongly, since more of those will stay support vectors.
     """
     rows = np.flatnonzero((violation > 0) | (in_use > 1))
-    scatter = np.random.default_rng(rounds).random(len(rows))
-    if not dual.q.cheap:
-        new = np.flatnonzero(idle[rows])
-        odds = FAVOUR * np.log(violation[rows[new]].clip(1e-9, 1.0))
-        scatter[new[np.argsort(np.log(-np.log(scatter[new])) - odds)]] = np.sort(scatter[new])
-    rows = rows[np.argsort(scatter + (violation[rows] == 0))]
+    places = np.random.default_rng(rounds).exponential(size=len(rows))
+    for kind, favour in (in_use > 1, FAVOUR), (idle & (not dual.q.cheap), FAVOUR_NEW):
+        own = np.flatnonzero(kind[rows])
+        odds = violation[rows[own]].clip(1e-9, 1.0) ** favour
+        places[own[np.argsort(places[own] / odds)]] = np.sort(places[own])
+    rows = rows[np.lexsort((places, violation[rows] == 0))]
     quota = max(FIRST_ROWS << min(rounds, 30), dual.rows - idle.sum())
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
 

@@ -80,8 +80,9 @@ def _search(races: Sequence[Race], final_solver: str) -> Steps:
     ranges = {one.column: own for one, own in races[0].space.ranges.items()}
     ranges = {name: ranges[name] for name in ("sigma", "beta", "rho") if name in ranges}
     for before, race in pairwise(races):
-        costly = race is races[-1] and before.heats.subset > CLIMB_SUBSET
-        yield from race.run(before.best_paths(FINALISTS if costly else PROMOTED))
+        costly = before.heats.subset > CLIMB_SUBSET
+        few = costly and race is races[-1]
+        yield from race.run(before.best_paths(FINALISTS if few else PROMOTED))
         if race.leader is not None and not costly:
             yield from _climb(race, ranges)
     if final_solver and races[-1].leader is not None:

@@ -48,7 +48,7 @@ class Heats:
 
 
 class Race:
-    """All that one model has tried in some heats. Its methods yield rounds of trials, as a strategy does."""
+    """What one model has tried in some heats. Its methods yield rounds, as a strategy does."""
 
     def __init__(self, space: Space, heats: Heats, results: Results) -> None:
         self.space, self.heats, self.results = space, heats, results
@@ -101,8 +101,11 @@ class Race:
         plain = next((one for one in ranked if np.isinf(one.gamma)), None)
         judge, paths = self._judges[self.heats.last], dict[Setting, Point]()
         for one in ranked:
-            sure = plain is None or np.isinf(one.gamma)
-            if sure or judge.chance(self.losses(plain) - self.losses(one)) < BEHIND:
+            if (
+                plain is None
+                or np.isinf(one.gamma)
+                or judge.chance(self.losses(plain) - self.losses(one)) < BEHIND
+            ):
                 paths.setdefault(replace(one, beta=0.0), self.entrants[one].point)
         return list(paths.values())[:count]
 

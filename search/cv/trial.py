@@ -141,7 +141,7 @@ class Runner:
         """Solve the trial's path, and predict the fold's own rows at each point of it."""
         trainer, classes = self._trainer(trial)
         solver = replace(self.solver_config, solver=trial.solver or self.solver_config.solver)
-        share = len(trainer.sample.labels) / np.count_nonzero(self.data.fold_of_row != trial.fold)
+        share = len(trainer.sample.labels) / int((self.data.fold_of_row != trial.fold).sum())
         kernel, gammas = trial.kernel, [share * gamma for gamma in trial.gammas]  # as Q*'s row sums
         if trainer.sample.privileged is None:  # then nothing corrects these rows
             kernel, gammas = replace(kernel, transfer=0.0), [np.inf] * len(gammas)

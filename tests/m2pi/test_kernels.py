@@ -160,3 +160,24 @@ def test_transfer_mixes_l1_distances_and_keeps_their_mean():
 def test_the_arrays_of_an_rbf_classifier_do_not_name_its_kernel():
     fit = Trainer(make(40)).fit(KernelSetting(0.2), BETA, np.inf, TIGHT)
     assert set(fit.classifier.to_arrays()) == {"support", "coef", "tasks", "rho", "sigma", "weight"}
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 5e-6), (np.float64, 2e-14)])
+def test_the_compiled_exponential_is_numpys(dtype, tolerance):
+    distances = np.append(np.linspace(-1e-3, 200, 5000), [0.0, np.inf]).astype(dtype)
+    expected = np.exp((-0.37 * distances.astype(float)).clip(-60, 0))
+    np.testing.assert_allclose(RBF.values(distances, 0.37), expected, rtol=tolerance)
+    assert distances[-2] == 1
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "l1"])
+def test_the_predicted_class_has_the_highest_score_even_where_single_precision_cannot_tell(kernel):
+    rng = np.random.default_rng(0)
+    support, new, tasks = rng.normal(size=(300, 5)), rng.normal(size=(2000, 5)), np.zeros(2000, int)
+    coef = rng.normal(size=(300, 2))[:, [0, 1, 1]] + rng.normal(0, 1e-8, (300, 3))
+    coef -= coef.mean(axis=0)
+    new[0] = 1e30
+    classifier = Classifier(support, coef, tasks[:300], np.ones(1), 0.3, kernel=kernel)
+    expected = classifier.scores(new, tasks).argmax(axis=1)
+    np.testing.assert_array_equal(classifier.best(new, tasks), expected)
+    assert len(set(expected)) == 3

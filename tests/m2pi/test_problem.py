@@ -130,7 +130,7 @@ def test_distances_that_are_kept_for_many_features_give_the_cold_solution():
 def test_a_kernel_larger_than_the_memory_budget_gives_the_same_model(solver):
     sample, solver_config = make(300, 3), SolverConfig(solver, 1e-5, 100_000)
     memory = 300 * 300 * 8 // 2
-    assert len(Problem(sample, np.float64, memory=memory).q.values) == 75
+    assert len(Problem(sample, np.float64, memory=memory).q.values) == 93
     whole, in_blocks = (
         train(sample, KERNEL, 0.5, 300.0, solver_config, size) for size in (2**30, memory)
     )
