@@ -62,6 +62,8 @@ class Race:
         known = set(self.entrants)
         live = [setting for setting in self._enter(points) if setting not in known]
         for count, paths in zip(self.heats.counts[:-1], self.heats.paths, strict=False):
+            if len(live) == 1 and self.leader is None:  # its folds can all run at once
+                break
             yield from self._fit(live, count)
             live = self._survivors(live, count, paths)
         yield from self._finish(live)

@@ -66,7 +66,7 @@ def test_rows_that_are_set_aside_still_count_in_the_gap(parts, classes, dtype, t
 
 
 def test_scores_are_made_exact_if_the_coefficients_outgrow_the_rounding():
-    problem = Problem(sample := make(2), np.float32, memory=600 * ROWS)
+    problem = Problem(sample := make(2), np.float32, memory=4000 * ROWS)
     problem.q.set_parameters(SIGMA, RHO)
     whole = Dual(problem.labels, 2, np.ones(ROWS), problem.q, 1e-3, None)
     part = Part(whole, np.arange(0, ROWS, 2), rounded=True)
