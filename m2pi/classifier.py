@@ -1,4 +1,4 @@
-"""A fitted classifier (Eq. 13): all that prediction needs, and NumPy alone to run it."""
+"""A fitted classifier (Eq. 13): all that prediction needs. It runs without Numba."""
 
 from dataclasses import asdict, dataclass, fields
 from typing import Self

@@ -187,7 +187,7 @@ def precision(
         and 1e-2 <= parameters.sigma * spread <= 1e2
     )
     stiffness = (1.0 + 1.0 / parameters.rho_in_q.min()) / beta
-    return np.float32 if rough and 1e-4 <= stiffness <= 1e6 * solver_config.tol else np.float64
+    return np.float32 if rough and 1e-4 <= stiffness <= 2e6 * solver_config.tol else np.float64
 
 
 def width_ratio(sample: Sample, kernel: Kernel) -> float:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 LEAST_ENTRIES = 2**19  # less work than on so many kernel values does not repay a thread's start
 
@@ -15,8 +15,8 @@ _SHARING = threading.Lock()  # held while BLAS is limited, which the whole proce
 
 
 @cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _pools() -> list[LibController]:
+    return ThreadpoolController().lib_controllers
 
 
 def each(work: Callable[[Item], object], items: Sequence[Item], entries: float) -> None:
@@ -25,18 +25,22 @@ def each(work: Callable[[Item], object], items: Sequence[Item], entries: float) 
     It takes as many threads as BLAS has, so `threadpool_limits` and OMP_NUM_THREADS bind it too.
     Each runs BLAS on one thread, so that no result depends on their number.
     """
-    if not _SHARING.acquire(blocking=False):  # the cores are taken
+    counts = {pool: pool.num_threads for pool in _pools()}
+    cores = min(counts.values(), default=1)
+    if cores == 1 or not _SHARING.acquire(blocking=False):
         list(map(work, items))
         return
     try:
-        cores = min((pool.num_threads for pool in _pools().lib_controllers), default=1)
-        with _pools().limit(limits=1):
-            if min(cores, len(items)) < 2 or entries < LEAST_ENTRIES:
-                list(map(work, items))
-            else:
-                with ThreadPoolExecutor(cores) as threads:
-                    list(threads.map(work, items))
+        for pool in counts:  # `threadpool_limits` would slow a small fit
+            pool.set_num_threads(1)
+        if len(items) < 2 or entries < LEAST_ENTRIES:
+            list(map(work, items))
+        else:
+            with ThreadPoolExecutor(cores) as threads:
+                list(threads.map(work, items))
     finally:
+        for pool, count in counts.items():
+            pool.set_num_threads(count)
         _SHARING.release()
 
 

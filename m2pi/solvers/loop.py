@@ -10,13 +10,14 @@ from m2pi.solvers.contract import Solver
 from m2pi.solvers.dual import Dual
 from m2pi.solvers.part import Part, narrow
 from m2pi.solvers.smo import smo_step
-from m2pi.solvers.working_set import gather
+from m2pi.solvers.working_set import Subproblem, gather
 
 CLARABEL_ROWS = 500  # `auto` is Clarabel up to this many rows,
 CLARABEL_ENTRIES = 5000  # and this many rows × classes
 
 ROUND_PASSES = 600  # passes before the working set is chosen afresh
-REDUCTION = 0.05  # the most that one round tries to shrink its gap by
+REDUCTION, LARGE_REDUCTION = 0.05, 0.15  # the most that one round tries to shrink its gap by
+LARGE_ENTRIES = 3000  # from which passes cost more than choosing the working set again
 ROUGH_TOL = 1e-3  # how far a warm start goes, to find the working set
 PART_TOL = 0.7  # the share of the tolerance that is not left for rows that are set aside
 CLARABEL_ROOM = 2**23  # the most entries of the blocks that Clarabel is given
@@ -130,7 +131,7 @@ def _descend(
         sub = gather(dual, gap, buffer[: solver.room], rounds)
         if not len(sub.values):
             break
-        reduction = _reduction(gap.relative, tol, sub.left_out)
+        reduction = _reduction(sub, gap.relative, tol)
         step = None
         if spent + solver.seconds(sub) <= seconds:
             spent += solver.seconds(sub)
@@ -142,11 +143,12 @@ def _descend(
     return _Descent(gap.relative, passes, rounds, spent, gave_up=False)
 
 
-def _reduction(gap: float, tol: float, left_out: float) -> float:
+def _reduction(sub: Subproblem, gap: float, tol: float) -> float:
     """What a round aims to shrink its own gap by.
 
-    Rows that are left out undo some of that. But a rough early round leaves needless support
-    vectors, so only a late one heeds them.
+    Rows that are left out or enter later undo some of that. But a rough early round leaves
+    needless support vectors, so only a late one aims lower.
     """
-    least = max(REDUCTION, 0.5 * left_out * (gap < 0.5))
+    least = LARGE_REDUCTION if len(sub.values) >= LARGE_ENTRIES and gap < 1 else REDUCTION
+    least = max(least, 0.5 * sub.left_out * (gap < 0.5))
     return min(max(0.5 * tol / gap, least), 0.5) if gap else 0.5

@@ -6,7 +6,7 @@ from m2pi.solvers.contract import Step
 from m2pi.solvers.jit import njit
 from m2pi.solvers.working_set import Subproblem, line_starts
 
-SKIP = 1.2  # a step that gains less than this many times the last pass's mean is put off
+SKIP = 2.0  # a step that gains less than this many times the last pass's mean is put off
 MOMENTUM_PASSES = 3  # passes between extrapolations; with fewer, the random order's noise builds up
 PLAIN_PASSES = 9  # before any multipliers; sooner, they double a cold fit's rounds
 MOST_RELAXATION = 0.999  # the largest share of v vᵀ that is left to the multipliers
@@ -96,12 +96,8 @@ def _descend(
                     values[entry] += step[j]
                     lag[k] += relaxation * row_common[row] * step[j]
                     if not (two and k):
-                        factor, start, stop = (
-                            (1 + two) * step[j],
-                            class_starts[k],
-                            class_starts[k + 1],
-                        )
-                        _axpy(factor, blocks, lines[entry], gradient, start, stop)
+                        start, stop = class_starts[k], class_starts[k + 1]
+                        _axpy((1 + two) * step[j], blocks, lines[entry], gradient, start, stop)
         least_gain = min(SKIP * gains / max(movers, 1), 0.5 * best)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
             if _gap(values, gradient, row_entries, row_starts, row_sums, row_scales) <= target:

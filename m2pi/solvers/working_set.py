@@ -11,6 +11,7 @@ from m2pi.threads import each, pieces
 
 FIRST_ROWS = 128  # admitted at a cold start, when all rows tie; each later round doubles them
 FAVOUR, FAVOUR_NEW = 0.75, 3.0  # the powers of its violation that give a row its odds of entering
+FAVOUR_ROWS = 1000  # with fewer, the odds are even, as working them out would not pay
 GATHER_ENTRIES = 1024  # whose lines one thread gathers at a time
 NEAR_WORST = 0.3  # a row's further violators lie within this share of its violation from the worst
 
@@ -65,7 +66,8 @@ def gather(dual: Dual, gap: Gap, buffer: np.ndarray, rounds: int) -> Subproblem:
 
     grams = [dual.q] if dual.q_star is None or np.isinf(dual.gamma) else [dual.q, dual.q_star]
     limits = [len(gram.values) for gram in grams if len(gram.values) < dual.rows]
-    dual.q.touch(candidates % dual.rows)
+    if limits:
+        dual.q.touch(candidates % dual.rows)
     wanting, candidates = len(candidates), candidates[: min(limits, default=len(candidates))]
     chosen = _choose(dual.alpha, dual.gradient, dual.labels, idle, candidates, in_use, len(buffer))
     in_set = chosen.any(axis=0)
@@ -121,7 +123,8 @@ def _candidates(
     """
     rows = np.flatnonzero((violation > 0) | (in_use > 1))
     places = np.random.default_rng(rounds).exponential(size=len(rows))
-    for kind, favour in (in_use > 1, FAVOUR), (idle & (not dual.q.cheap), FAVOUR_NEW):
+    kinds = [(in_use > 1, FAVOUR)] + [(idle, FAVOUR_NEW)] * (not dual.q.cheap)
+    for kind, favour in kinds if dual.rows > FAVOUR_ROWS else ():
         own = np.flatnonzero(kind[rows])
         odds = violation[rows[own]].clip(1e-9, 1.0) ** favour
         places[own[np.argsort(places[own] / odds)]] = np.sort(places[own])
@@ -205,7 +208,7 @@ def line_starts(class_starts: np.ndarray) -> np.ndarray:
     """Where each entry's line of its H_k starts among the flattened blocks."""
     starts, at = np.empty(class_starts[-1], np.int64), 0
     for k in range(len(class_starts) - 1):
-        if len(class_starts) == 3:
+        if len(class_starts) == 3:  # two classes share a block
             at = 0
         for entry in range(class_starts[k], class_starts[k + 1]):
             starts[entry] = at
