@@ -69,10 +69,12 @@ def _run(model, y, x, train, test, **extra) -> tuple[float, float]:
 def _compare(all_shapes: Iterable[Shape]) -> None:
     from sklearnex.svm import SVC as IntelSVC
 
-    for kernel in KERNELS:  # load the compiled code
-        warm = Shape("", *synthetic(3000, 40, 3, 0.1), options={"kernel": kernel})
+    x, y = synthetic(3000, 40, 3, 0.1)
+    for kernel in KERNELS:  # compile every path
+        warm = Shape("", x, y, tasks=y % 2, privileged=x[:, :2], options={"kernel": kernel})
         ours(warm, *split(warm))
-        peer(IntelSVC, warm, *split(warm))
+        MSVM(cache_size=4, kernel=kernel).fit(x, y)
+    peer(IntelSVC, warm, *split(warm))
     rows, ratios = [], []
     for shape in all_shapes:
         x, train, _ = parts = split(shape)
