@@ -16,7 +16,9 @@ _SHARING = threading.Lock()  # held while BLAS is limited, which the whole proce
 
 @cache
 def _pools() -> list[LibController]:
-    return ThreadpoolController().lib_controllers
+    """BLAS's or, where NumPy's is not known to threadpoolctl, as on a Mac, OpenMP's."""
+    pools = ThreadpoolController()
+    return pools.select(user_api="blas").lib_controllers or pools.lib_controllers
 
 
 def each(work: Callable[[Item], object], items: Sequence[Item], entries: float) -> None:
@@ -26,7 +28,7 @@ def each(work: Callable[[Item], object], items: Sequence[Item], entries: float) 
     Each runs BLAS on one thread, so that no result depends on their number.
     """
     counts = {pool: pool.num_threads for pool in _pools()}
-    cores = min(counts.values(), default=1)
+    cores = max(counts.values(), default=1)  # cvxpy brings a BLAS that has only ever one
     if cores == 1 or not _SHARING.acquire(blocking=False):
         list(map(work, items))
         return

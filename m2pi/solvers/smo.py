@@ -6,7 +6,8 @@ from m2pi.solvers.contract import Step
 from m2pi.solvers.jit import njit
 from m2pi.solvers.working_set import Subproblem, line_starts
 
-SKIP = 2.0  # a step that gains less than this many times the last pass's mean is put off
+SKIP = 1.2  # a step that gains less than this many times the last pass's mean is put off,
+LARGE_SKIP, LARGE_BLOCK = 2.0, 1000  # or this many, where a class has so many entries to update
 MOMENTUM_PASSES = 3  # passes between extrapolations; with fewer, the random order's noise builds up
 PLAIN_PASSES = 9  # before any multipliers; sooner, they double a cold fit's rounds
 MOST_RELAXATION = 0.999  # the largest share of v vᵀ that is left to the multipliers
@@ -70,6 +71,7 @@ def _descend(
     order, step, lag = np.arange(rows), np.empty(len(class_starts)), np.zeros(len(class_starts))
     last_values, last_gradient, last_lag = values.copy(), gradient.copy(), lag.copy()
     target = reduction * _gap(values, gradient, row_entries, row_starts, row_sums, row_scales)
+    skip = LARGE_SKIP if np.diff(class_starts).max() >= LARGE_BLOCK else SKIP
     two = len(class_starts) == 3  # then only the difference of a row's slopes matters
     least_gain, relaxation, streak, passes = 0.0, 0.0, 0, 0
     while passes < max_passes:
@@ -98,7 +100,7 @@ def _descend(
                     if not (two and k):
                         start, stop = class_starts[k], class_starts[k + 1]
                         _axpy((1 + two) * step[j], blocks, lines[entry], gradient, start, stop)
-        least_gain = min(SKIP * gains / max(movers, 1), 0.5 * best)
+        least_gain = min(skip * gains / max(movers, 1), 0.5 * best)
         if passes % MOMENTUM_PASSES == 0 and passes < max_passes:
             if _gap(values, gradient, row_entries, row_starts, row_sums, row_scales) <= target:
                 break

@@ -122,13 +122,13 @@ def _candidates(
     are costly, it does so strongly, since more of those will stay support vectors.
     """
     rows = np.flatnonzero((violation > 0) | (in_use > 1))
-    places = np.random.default_rng(rounds).exponential(size=len(rows))
+    places = np.random.default_rng(rounds).random(len(rows))
     kinds = [(in_use > 1, FAVOUR)] + [(idle, FAVOUR_NEW)] * (not dual.q.cheap)
     for kind, favour in kinds if dual.rows > FAVOUR_ROWS else ():
         own = np.flatnonzero(kind[rows])
         odds = violation[rows[own]].clip(1e-9, 1.0) ** favour
-        places[own[np.argsort(places[own] / odds)]] = np.sort(places[own])
-    rows = rows[np.lexsort((places, violation[rows] == 0))]
+        places[own[np.argsort(-np.log1p(-places[own]) / odds)]] = np.sort(places[own])
+    rows = rows[np.argsort(places + (violation[rows] == 0))]
     quota = max(FIRST_ROWS << min(rounds, 30), dual.rows - idle.sum())
     return rows[~idle[rows] | (np.cumsum(idle[rows]) <= quota)]
 

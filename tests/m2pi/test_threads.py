@@ -7,15 +7,18 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from m2pi import M2PiSVM
+from m2pi import M2PiSVM, threads
 from m2pi.threads import each, pieces
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
 
 
 def test_work_takes_the_threads_that_blas_has_and_gives_them_back_even_if_it_fails():
+    import scs  # noqa: F401 - for its BLAS of one thread
+
+    threads._pools.cache_clear()
     meeting, seen = threading.Barrier(2, timeout=30), set()
     with threadpool_limits(2):
         each(lambda _: (meeting.wait(), seen.update(blas_threads())), range(2), 1e9)
@@ -34,8 +37,8 @@ def test_a_process_that_is_limited_to_one_thread_starts_no_other():
 def test_a_fit_is_the_same_on_any_number_of_threads():
     x, y = make_classification(2500, 41, n_informative=20, n_classes=3, random_state=0)
     x[:, 0], found = np.arange(2500) % 2, []
-    for threads in (1, 2):
-        with threadpool_limits(threads):
+    for count in (1, 2):
+        with threadpool_limits(count):
             model = M2PiSVM(task_column=0, gamma=3000.0, tol=0.01).fit(x, y, X_star=x[:, 1:4])
             found.append(model.decision_function(x))
     np.testing.assert_array_equal(*found)

@@ -117,7 +117,8 @@ def test_the_files_hold_no_pickle_and_only_what_prediction_needs(saved):
     with np.load(saved.folder / "data/model/classifier.npz", allow_pickle=False) as archive:
         assert set(dict(archive)) == set(saved.model.classifier.to_arrays())
     required = (saved.folder / "requirements.txt").read_text().split()
-    assert [line.split("==")[0] for line in required] == ["mlflow", "numpy", "pandas", "pyarrow"]
+    names = [line.split("==")[0] for line in required]
+    assert names == ["mlflow", "numpy", "pandas", "pyarrow", "threadpoolctl"]
 
 
 def test_pyfunc_predicts_in_another_process_and_folder_without_m2pi(saved, tmp_path):
