@@ -1,6 +1,5 @@
 """Default searches of large tables: Fashion-MNIST, and synthetic tasks with privileged columns."""
 
-import json
 import tempfile
 from pathlib import Path
 
@@ -8,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from benchmarks.measure import measure, print_table
-from benchmarks.searches import WARM_UP, run
+from benchmarks.measure import print_table
+from benchmarks.searches import WARM_UP, forecast, run
 from benchmarks.shapes import fashion
 
 HEADER = ["Table", "Forecast", "Time", "Peak memory", "Settings", "Expected error", "Test error"]
@@ -34,13 +33,12 @@ def searched(name: str, train: pd.DataFrame, test: pd.DataFrame, *flags: str) ->
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(Path(folder, "train.csv"), index=False)
         test.to_csv(Path(folder, "test.csv"), index=False)
-        plan = measure("-m", "search.run", "--dry-run", "--json", *flags, folder=folder)
+        expected = forecast(*flags, folder=folder)
         one, found = run(*flags, folder=folder)
-    forecast = f"{json.loads(plan.output)['seconds']:.0f} s"
     errors = (f"{found[key]:.2%}" for key in ("expected_error", "test_error"))
     return [
         f"{name}, {len(train):,}",
-        forecast,
+        expected,
         one.time,
         one.memory,
         str(found["settings"]),

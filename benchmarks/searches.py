@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 
 from benchmarks import peers
@@ -23,6 +22,12 @@ def run(*flags: object, **options) -> tuple[Measured, dict]:
     measured = measure("-m", "search.run", "--json", *flags, **options)
     (found,) = json.loads(measured.output)["models"].values()
     return measured, found
+
+
+def forecast(*flags: object, **options) -> str:
+    """The time that the search expects to take."""
+    plan = measure("-m", "search.run", "--dry-run", "--json", *flags, **options)
+    return f"{json.loads(plan.output)['seconds']} s"
 
 
 def against_peers(data_dir: Path, name: str) -> None:
@@ -57,23 +62,12 @@ def against_peers(data_dir: Path, name: str) -> None:
 
 
 def default_searches(data_dir: Path) -> None:
-    """M²PiSVM on the built-in data. The first run compiles the solver; the second does not."""
-    with tempfile.TemporaryDirectory() as cache:
-        fresh = os.environ | {"NUMBA_CACHE_DIR": cache}
-        runs = {name: run(env=fresh) for name in ("digits, first run", "digits")}
+    """M²PiSVM on the built-in data."""
     run(*WARM_UP)
-    runs |= {name: run("--data", name, "--data-dir", data_dir) for name in ("isolet", "sad")}
-    print_table(
-        ["Data", "Settings", "Solver", "Time", "Peak memory", "Expected error"],
-        [
-            [
-                name,
-                str(found["settings"]),
-                found["solver"],
-                one.time,
-                one.memory,
-                f"{found['expected_error']:.2%}",
-            ]
-            for name, (one, found) in runs.items()
-        ],
-    )
+    rows = []
+    for name in ("digits", "isolet", "sad"):
+        flags = "--data", name, "--data-dir", data_dir
+        one, found = run(*flags)
+        errors = [f"{found[k]:.2%}" if found[k] else "" for k in ("expected_error", "test_error")]
+        rows.append([name, forecast(*flags), one.time, one.memory, *errors])
+    print_table(["Data", "Forecast", "Time", "Peak memory", "Expected error", "Test error"], rows)

@@ -10,7 +10,7 @@ from search.cv.axes import AXES, Parameter
 from search.cv.folds import Folds
 from search.cv.grid import Point, Range, Space, cross
 from search.cv.judge import Judge
-from search.cv.race import ENOUGH_ROWS, LEAST_GAIN, PATHS, Heats, Race
+from search.cv.race import LEAST_GAIN, PATHS, Heats, Race, enough_folds
 from search.cv.rounds import Results, Strategy, Tried
 from search.cv.subsets import subset_sizes
 from search.cv.trial import Setting, Trial
@@ -29,8 +29,8 @@ Steps = Iterator[Sequence[Trial]]
 def stages(folds: Folds, judge: Judge, rows: int) -> list[Heats]:
     """On each subset of a fold's `rows`, and then on all of them."""
     early = [Heats(folds, judge, size) for size in subset_sizes(rows)]
-    plenty = np.bincount(folds.of_row)[0] >= ENOUGH_ROWS
-    return [*early, Heats(folds, judge, paths=(1 if plenty else 2, 1) if early else PATHS)]
+    paths = (min(enough_folds(folds, judge), 2), 1) if early else PATHS
+    return [*early, Heats(folds, judge, paths=paths)]
 
 
 def adaptive(spaces: Sequence[Space], heats: Sequence[Heats], final_solver: str) -> Strategy:

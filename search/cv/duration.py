@@ -1,4 +1,4 @@
-"""Forecast how long a search takes, from its size alone. benchmarks/large.py checks the figures."""
+"""Forecast how long a search takes, from its size alone. The benchmarks check it."""
 
 import math
 
@@ -12,12 +12,12 @@ from search.models import MODELS
 
 # Seconds, of a server's core.
 START, CELL, TRIAL, FIT = 5.0, 2e-7, 0.015, 0.002
-ENTRY, ENTRY_PER_FEATURE = 1.5e-9, 2.5e-11  # to compute a kernel value,
+ENTRY, ENTRY_PER_FEATURE = 1.5e-9, 3.5e-11  # to compute a kernel value,
 USE, USE_PER_CLASS = 1.5e-9, 1.5e-10  # and to use it in one fit
 CLARABEL_FIT, CLARABEL_ROWS = 0.03, 1200  # the second, squared, gives the rest of a fit
 
 SUPPORT = 0.5  # the share of the rows that a fit is taken to touch
-LATER = {"": 2.0, "tasks": 1.5, "privileged": 2.0}  # multiply the opening's work, for later steps
+LATER = {"": 3.0, "tasks": 1.3, "privileged": 1.7}  # multiply the opening's work, for later steps
 PATHS_ON_MORE_ROWS = 7  # fitted on each later subset, and on all rows
 ADAPTIVE_CPUS = 6  # about as many as its rounds keep busy
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from m2pi.sample import effective_rows
 from search.cv.folds import Folds
 from search.cv.grid import Point, Space
 from search.cv.judge import Judge
@@ -29,6 +30,12 @@ class Entrant:
     losses: dict[int, np.ndarray] = field(default_factory=dict)  # by the number of folds judged
 
 
+def enough_folds(folds: Folds, judge: Judge) -> int:
+    """Those worth ENOUGH_ROWS rows of equal weight. A rare class makes them worth less."""
+    worth = effective_rows(judge.shares) * np.cumsum(np.bincount(folds.of_row)) / len(folds.of_row)
+    return min(int(np.searchsorted(worth.round(), ENOUGH_ROWS)) + 1, folds.count)
+
+
 class Heats:
     """The numbers of folds after which a race is judged. Without a `subset` the `last` is all."""
 
@@ -38,8 +45,8 @@ class Heats:
         self.judge, self.subset, self.paths = judge, subset, paths
         self.order = np.argsort(folds.of_row, kind="stable")  # of the rows in scores and losses
         self.rows = np.append(0, np.cumsum(np.bincount(folds.of_row)))
-        first, enough = np.searchsorted(self.rows, [LEAST_ROWS, ENOUGH_ROWS]).tolist()
-        self.last = min(enough, folds.count) if subset else folds.count
+        first, enough = int(np.searchsorted(self.rows, LEAST_ROWS)), enough_folds(folds, judge)
+        self.last = enough if subset else folds.count
         self.counts = [*(count for count in (first, 2 * first) if count < self.last), self.last]
 
     def rows_of(self, count: int) -> np.ndarray:

@@ -85,6 +85,12 @@ def test_a_subset_keeps_rare_classes_and_their_true_shares():
     )
 
 
+def test_a_rare_class_that_counts_as_much_is_screened_on_more_folds():
+    frame = table(20_000).assign(y=lambda rows: rows["lab"] > 6)
+    plans = (planned(frame, metric=metric) for metric in ("error", "balanced"))
+    assert [race.enough_folds(one.folds, one.judge) for one in plans] == [2, 5]
+
+
 @pytest.mark.parametrize(("rows", "sizes"), [(8999, []), (9000, [3000]), (48_000, [5300, 16_000])])
 def test_each_subset_is_a_third_of_the_next(rows, sizes):
     assert subsets.subset_sizes(rows) == sizes
