@@ -117,7 +117,8 @@ def test_every_figure_is_scikit_learns_of_the_file_and_of_the_winner(weight):
 
 @pytest.mark.parametrize(("metric", "title"), [("auc", "AUC"), ("log_loss", "log loss")])
 def test_a_grid_picks_by_the_metric_and_the_table_names_it(metric, title):
-    result = search(**GRID, metric=metric, model=["msvm", "m2svm"], rho=10)
+    # Unweighted, these fits are nearly constant, and rounding decides how they rank the rows.
+    result = search(**GRID, metric=metric, model=["msvm", "m2svm"], rho=10, class_weight="balanced")
     found, column = result.summary["models"]["msvm"], result.findings.models[0].settings[metric]
     assert found[metric] == pytest.approx(column.max() if metric == "auc" else column.min())
     own, held_out = (
