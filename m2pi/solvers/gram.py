@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 
 from m2pi.kernels import TILE, Kernel
-from m2pi.solvers.jit import njit
+from m2pi.solvers import tiles
 from m2pi.threads import each, pieces
 
-PRODUCT_ROWS = 64  # rows that stay in the processor's cache while each class uses them,
-PRODUCT_COLUMNS = 2048  # and how much of each
+PRODUCT_COLUMNS = 2048  # of a product, that one thread sums at a time
 
 # With so few features, computing a row again is quicker than mapping fresh memory for it. Then no
 # distances are kept, and only so many entries or, if that is more, rows.
@@ -82,7 +81,7 @@ class Gram:
         kept = np.flatnonzero(self.slot[rows] >= 0)
         kept = kept[np.argsort(self.slot[rows[kept]])]  # so that none is overwritten unread
         picks, factor = rows.astype(np.uint32), self.unit / part.unit
-        _compact(self.values, self.slot[rows[kept]], picks, factor, part.values)
+        tiles.compact(self.values, self.slot[rows[kept]], picks, factor, part.values)
         part.slot[kept], part.holder[: len(kept)] = np.arange(len(kept)), kept
         part.used[: len(kept)], part.clock = self.used[self.slot[rows[kept]]], self.clock
         self.set_parameters(self.sigma, self.rho)
@@ -118,7 +117,7 @@ class Gram:
             batch, place = job
             columns = np.arange(place.start, place.stop) + self.first[batch[0]]
             tile = self._tile(batch, columns)
-            _store(tile, 1 / self.unit, self.slot[batch], place.start, self.values)
+            tiles.store(tile, 1 / self.unit, self.slot[batch], place.start, self.values)
 
         jobs = [
             (batch, place)
@@ -137,7 +136,7 @@ class Gram:
         factors = self.unit * coef.take(rows, axis=1)
         terms = self.slot[rows], self.first[rows], self.last[rows], factors
         each(
-            lambda place: _add_product(self.values, *terms, out, place.start, place.stop),
+            lambda place: tiles.add_product(self.values, *terms, out, place.start, place.stop),
             pieces(out.shape[1], PRODUCT_COLUMNS),
             len(rows) * self.values.shape[1] / 4,
         )
@@ -154,7 +153,9 @@ class Gram:
                 if start < stop:
                     tile = self._tile(batch, own[start:stop])
                     bounds = np.full(len(batch), start), np.full(len(batch), stop)
-                    _add_product(tile, np.arange(len(batch)), *bounds, factors, total, start, stop)
+                    tiles.add_product(
+                        tile, np.arange(len(batch)), *bounds, factors, total, start, stop
+                    )
             out[:, own] += total
 
         each(add, pieces(len(columns), 2 * TILE), self._work(len(rows), len(columns)))
@@ -214,7 +215,7 @@ class Gram:
         if not self.known.all():
             tile *= self.known[columns]
         diagonal = self.diagonal if self.square else 0.0  # exact, as a large σ magnifies rounding
-        _weigh(tile, rows, columns, diagonal, self.own_first, self.own_last, self.own_weight)
+        tiles.weigh(tile, rows, columns, diagonal, self.own_first, self.own_last, self.own_weight)
         return tile
 
 
@@ -222,97 +223,3 @@ def _span(indices: np.ndarray) -> np.ndarray | slice:
     """Sorted indices, as a slice if they are adjacent."""
     start, stop = indices[0], indices[-1] + 1
     return slice(start, stop) if stop - start == len(indices) else indices
-
-
-@njit(nogil=True)
-def _weigh(
-    tile: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    diagonal: float,
-    own_first: np.ndarray,
-    own_last: np.ndarray,
-    own_weight: np.ndarray,
-) -> None:
-    """Set any `diagonal`, and weight the columns of each row's own task (Eq. 6)."""
-    for at, i in enumerate(rows):
-        if diagonal and columns[0] <= i <= columns[-1]:
-            j = np.searchsorted(columns, i)
-            if columns[j] == i:
-                tile[at, j] = diagonal
-        if own_weight[i] != 1.0:
-            start, stop = (
-                np.searchsorted(columns, own_first[i]),
-                np.searchsorted(columns, own_last[i]),
-            )
-            own, weight = tile[at, start:stop], tile.dtype.type(own_weight[i])
-            for j in range(len(own)):
-                own[j] *= weight
-
-
-@njit(nogil=True)
-def _store(
-    tile: np.ndarray, factor: float, slots: np.ndarray, start: int, values: np.ndarray
-) -> None:
-    """Put rows in their slots. With a `factor` they become whole numbers, rounded."""
-    scale, half = np.float32(factor), np.float32(0.5)
-    for at, slot in enumerate(slots):
-        source, target = tile[at], values[slot, start:]
-        if factor == 1.0:
-            for j in range(len(source)):
-                target[j] = source[j]
-        else:
-            for j in range(len(source)):
-                target[j] = np.int32(scale * source[j] + half)
-
-
-@njit(nogil=True)
-def _compact(
-    values: np.ndarray, slots: np.ndarray, picks: np.ndarray, factor: float, out: np.ndarray
-) -> None:
-    """Store some columns of the rising `slots` in the first rows of `out`, which may overlap."""
-    row = np.empty((1, len(picks)), values.dtype)
-    for at, slot in enumerate(slots):
-        source = values[slot]
-        for j in range(len(picks)):
-            row[0, j] = source[picks[j]]
-        _store(row, factor, np.full(1, at), 0, out)
-
-
-@njit(nogil=True, fastmath=True)
-def _add_product(
-    values: np.ndarray,
-    slot: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    coef: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    """Adds four rows at a time, in double precision, because the terms nearly cancel."""
-    members = np.empty(PRODUCT_ROWS, np.int64)
-    for turn in range(len(coef) * -(-len(slot) // PRODUCT_ROWS)):
-        batch, k = divmod(turn, len(coef))
-        count = 0
-        for i in range(batch * PRODUCT_ROWS, min((batch + 1) * PRODUCT_ROWS, len(slot))):
-            if coef[k, i] != 0.0 and first[i] < stop and last[i] > start:
-                members[count] = i
-                count += 1
-        at = 0
-        while at < count:
-            i = members[at]
-            skip = max(start - first[i], 0)
-            total = out[k, first[i] + skip : min(last[i], stop)]
-            a, row_a = coef[k, i], values[slot[i], skip:]
-            if at + 3 < count and first[members[at + 3]] == first[i]:
-                b, row_b = coef[k, members[at + 1]], values[slot[members[at + 1]], skip:]
-                c, row_c = coef[k, members[at + 2]], values[slot[members[at + 2]], skip:]
-                d, row_d = coef[k, members[at + 3]], values[slot[members[at + 3]], skip:]
-                for j in range(len(total)):
-                    total[j] += a * row_a[j] + b * row_b[j] + c * row_c[j] + d * row_d[j]
-                at += 4
-            else:
-                for j in range(len(total)):
-                    total[j] += a * row_a[j]
-                at += 1
