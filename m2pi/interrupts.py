@@ -39,6 +39,9 @@ def interruptible() -> Iterator[list[int]]:
             for number in (*SIGNALS, signal.SIGALRM):
                 signal.signal(number, signal.SIG_IGN)
             signal.setitimer(signal.ITIMER_REAL, 0)
+            # If the exception came out of an `exec`, as in making a dataclass, CPython takes it for
+            # unhandled and `python -m` dies by the signal. The next `exec` clears that mark.
+            exec("")
         else:
             for number, handler in before.items():
                 signal.signal(number, handler or signal.SIG_DFL)

@@ -207,3 +207,12 @@ sys.exit(exit_status(command, str))
 def test_ctrl_c_outlasts_code_that_swallows_it_and_a_second_spares_the_clean_up(lab):
     out, _ = lab.finish(lab.start("-c", STUBBORN), 130)
     assert out == "swallowed\ncleaned up\n"
+
+
+def test_ctrl_c_inside_generated_code_gives_the_same_status(lab):
+    (lab.folder / "generated.py").write_text(
+        "import signal, sys\n"
+        "from m2pi.command import exit_status\n"
+        "sys.exit(exit_status(lambda: exec('signal.raise_signal(signal.SIGINT)'), str))\n"
+    )
+    lab.finish(lab.start("-m", "generated"), 130)
