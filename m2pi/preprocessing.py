@@ -1,5 +1,6 @@
 """Imputing, one-hot encoding, scaling and PCA, all learnt from training rows alone."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 PCA_VARIANCE = 0.98
+MOST_CATEGORIES = 200  # of a pooled column, that keep an indicator
 KNOTS = 128  # of a column's values, between which its ranks are interpolated
 LEEWAY = 4.0  # standard deviations beyond the training range, up to which a number is believed
 
@@ -17,7 +19,8 @@ class Preprocessor:
 
     An empty number becomes the column's mean. Each category gets an indicator, which is left
     unscaled so that a rare one cannot dominate the distances. Empty text becomes the categories'
-    frequencies, and an unknown category has no indicator set.
+    frequencies, and an unknown category has no indicator set. Nor has a rare one in a `pooled`
+    column, so that all rare and unknown categories are as one.
 
     A wild number counts as the nearer end of the training range. Taken at its word, it would put
     its row so far from all others that every kernel value vanished.
@@ -36,12 +39,21 @@ class Preprocessor:
     knots: np.ndarray  # (ranked features, 2, KNOTS): values and normal scores; numbers come first
 
     @classmethod
-    def fit(cls, values: np.ndarray, is_text: np.ndarray, scale: str, bounded: bool = True) -> Self:
+    def fit(
+        cls,
+        values: np.ndarray,
+        is_text: np.ndarray,
+        scale: str,
+        bounded: bool = True,
+        pooled: Container[int] = (),
+    ) -> Self:
         """Learn from `values`. A column that is constant or empty there makes no feature."""
         varies = varying(values)
         pairs = [(column, -1) for column in np.flatnonzero(varies & ~is_text)]
         for column in np.flatnonzero(varies & is_text):
-            pairs += [(column, int(code)) for code in np.unique(values[:, column]) if code >= 0]
+            codes, counts = np.unique(values[values[:, column] >= 0, column], return_counts=True)
+            kept = codes[common(counts)] if column in pooled else codes
+            pairs += [(column, int(code)) for code in kept]
         source, category = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
 
         features = _expand(values, source, category)
@@ -77,6 +89,13 @@ class Preprocessor:
             cells = values[:, self.source[feature]]
             found[feature] = np.flatnonzero((cells < low[feature]) | (cells > high[feature]))
         return found
+
+
+def common(counts: np.ndarray) -> np.ndarray:
+    """Which categories, with so many rows each, are too frequent to be pooled."""
+    least = np.clip(counts.sum() // 100, 2, 5)
+    frequent = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    return np.isin(np.arange(len(counts)), frequent) & (counts >= least)
 
 
 def varying(values: np.ndarray) -> np.ndarray:

@@ -1,44 +1,52 @@
 """The search as one call from Python."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from search.data.dataset import Dataset
+from search.data.limits import check_features, check_rows
 from search.data.load import Table
-from search.errors import InputError
-from search.job import run_search
+from search.errors import InputError, naming_source
+from search.job import search_or_plan
 from search.options import Options
-from search.result import Result
+from search.result import DryRun, Result
 
 
-def search(
+@overload
+def search(*data: Any, dry_run: Literal[True], **flags: Any) -> DryRun: ...
+@overload
+def search(*data: Any, **flags: Any) -> Result: ...
+def search(  # type: ignore[misc]
     data: Table | Dataset | ArrayLike = "digits",
     y: ArrayLike | None = None,
     *,
     X_star: ArrayLike | None = None,
     test: Table | tuple[ArrayLike, ...] | None = None,
+    dry_run: bool = False,
+    json: bool = False,
     **flags: Any,
-) -> Result:
+) -> Result | DryRun:
     """Do what `python -m search.run` does. Each flag is a keyword, such as `rho_task={"a": [1]}`.
 
     `data` is a DataFrame, a file or a built-in name, and `label`, `task`, `group` and `privileged`
-    name its columns. Or it is an array of features, with labels `y` and privileged features
-    `X_star`; then `task`, `group` and `weight` may be arrays too, and `test` is (X, y) or
-    (X, y, task). Bad input raises InputError, a ValueError.
+    name its columns. Or it is an array of features, dense or sparse, with labels `y` and privileged
+    features `X_star`; then `task`, `group`, `time` and `weight` may be arrays too, and `test` is
+    (X, y) or (X, y, task). Bad input raises InputError, a ValueError.
     """
     if y is None:
         if not isinstance(data, str | Path | pd.DataFrame | Dataset) or X_star is not None:
             raise InputError("arrays need their labels: search(X, y, ...)")
         if isinstance(test, tuple):
             raise InputError("test must be a table, as the data is")
-        return run_search(data, test, Options.from_keywords(flags))
+        return search_or_plan(data, test, Options.from_keywords(flags), dry_run, json)
 
     vectors = {"label": y}
-    for role in ("task", "group", "weight"):
+    for role in ("task", "group", "time", "weight"):
         if not isinstance(flags.get(role), str | None):
             vectors[role] = flags[role]
     frame = _table(data, vectors)
@@ -49,14 +57,21 @@ def search(
         frame = pd.concat([frame, privileged.add_prefix("x_star")], axis=1)
         flags["privileged"] = list(frame.columns[-privileged.shape[1] :])
     if isinstance(test, tuple):
-        test = _table(test[0], dict(zip(("label", "task"), test[1:], strict=False)))
-    return run_search(frame, test, Options.from_keywords(flags))
+        test = _table(test[0], dict(zip(("label", "task"), test[1:], strict=False)), held_out=True)
+    return search_or_plan(frame, test, Options.from_keywords(flags), dry_run, json)
 
 
-def _table(features: Any, vectors: dict[str, ArrayLike]) -> pd.DataFrame:
+def _table(features: Any, vectors: dict[str, ArrayLike], held_out: bool = False) -> pd.DataFrame:
     """Features, named x0, x1 and so on unless they have names, followed by the `vectors`."""
     if np.ndim(features) != 2:
         raise InputError(f"features must have rows and columns, not the shape {np.shape(features)}")
+    if issparse(features):
+        with naming_source("the sparse matrix"):
+            rows, width = features.shape
+            if not held_out:
+                check_features(rows, width)
+            check_rows(rows, width, held_out)
+        features = features.toarray()
     if isinstance(features, pd.DataFrame):
         frame = features.reset_index(drop=True)
     else:

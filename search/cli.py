@@ -31,7 +31,8 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
     add(
         "--data",
         default="digits",
-        help="a CSV, TSV, Parquet or Excel file, or digits (the default), isolet or sad",
+        help="a CSV, Excel, Parquet, ARFF or libsvm file, which may be compressed; "
+        "or digits (the default), isolet or sad",
     )
     add("--data-dir", metavar="DIR", help=f"where isolet and sad lie (default: {Options.data_dir})")
     add("--test", metavar="FILE", help="held-out rows, scored once by each refitted winner")

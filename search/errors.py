@@ -1,5 +1,8 @@
 """The two ways in which a search ends with a message instead of a result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from m2pi.command import Failure
 
 
@@ -11,3 +14,14 @@ class InputError(Failure, ValueError):
 
 class SearchError(Failure, RuntimeError):
     """The input was sound, but the search could not be finished."""
+
+
+@contextmanager
+def naming_source(source: object) -> Iterator[None]:
+    """Turn what is wrong with a table into an InputError that names it."""
+    from m2pi.model.cells import TableError  # with pandas, which --help does without
+
+    try:
+        yield
+    except TableError as error:
+        raise InputError(f"{source}: {error}") from None

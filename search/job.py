@@ -4,6 +4,7 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -22,12 +23,21 @@ from search.models import TITLES
 from search.options import Options
 from search.report.text import describe_plan
 from search.report.views import VIEWS
-from search.result import Result
+from search.result import DryRun, Result
 from search.select.evaluate import evaluate
 from search.select.findings import Findings
 from search.select.refit import refit
 from search.select.scores import score
 from tracking.store import Store, TrackingError, open_store
+
+
+def search_or_plan(
+    data: Table | Dataset, test: Table | None, options: Options, dry_run: bool, as_json: bool
+) -> Result | DryRun:
+    """What the command prints, and what `search` returns."""
+    if dry_run:
+        return DryRun(plan_search(data, test, options), as_json)
+    return replace(run_search(data, test, options), as_json=as_json)
 
 
 def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> Plan:

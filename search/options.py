@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -86,6 +87,11 @@ class Options:
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """Sort flat keywords, named as the flags, into options. One value may stand for a list."""
+        known = (_names(cls) - {"roles", "axes"}) | _names(Roles) | {*AXES, *TASK_AXES}
+        for name in sorted(keywords.keys() - known):
+            nearest = get_close_matches(name, [*known, "dry_run", "json", "X_star", "test"], n=1)
+            hint = f"The nearest is {nearest[0]!r}." if nearest else "Its keywords are the flags."
+            raise InputError(f"search() has no keyword {name!r}. {hint}")
         given = {name: value for name, value in keywords.items() if value is not None}
         lists = {"model", "privileged", "ignore", "categorical"} | AXES.keys()
         given |= {name: _listed(given[name]) for name in lists & given.keys()}

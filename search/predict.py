@@ -28,7 +28,7 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
         "model", metavar="MODEL_URI", help="as the search printed it, or a model's folder"
     )
     parser.add_argument(
-        "file", metavar="FILE", type=Path, help="CSV, TSV, Parquet or Excel, with named columns"
+        "file", metavar="FILE", type=Path, help="CSV, Excel, Parquet, ARFF or libsvm"
     )
     parser.add_argument(
         "--probabilities", action="store_true", help="add a probability_LABEL for each class"

@@ -1,19 +1,39 @@
 """What a finished search returns, and its JSON."""
 
+import json
 import math
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from search.cv.plan import Plan
 from search.report.files import out_of_fold
-from search.report.text import describe_result
+from search.report.text import describe_plan, describe_result, needs
 from search.select.figures import Figures
 from search.select.findings import Findings, ModelResult
 from tracking.store import Store
 
 if TYPE_CHECKING:
     from m2pi.tuned import TunedSVM
+
+
+@dataclass(frozen=True, repr=False)
+class DryRun:
+    """What a search would take. `summary` is what `--dry-run --json` prints."""
+
+    plan: Plan
+    as_json: bool = False
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The settings, fits, trials, time and memory, as plain values."""
+        return needs(self.plan)
+
+    def __repr__(self) -> str:
+        if self.as_json:
+            return json.dumps(self.summary, indent=2)
+        return describe_plan(self.plan, in_full=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +46,7 @@ class Result:
     report: str
     reused_trials: int
     store: Store
+    as_json: bool = False  # whether it prints as JSON
 
     @property
     def winners(self) -> dict[str, "TunedSVM"]:
@@ -103,4 +124,6 @@ class Result:
         }
 
     def __repr__(self) -> str:
+        if self.as_json:
+            return json.dumps(self.summary, indent=2)
         return describe_result(self.findings, self.model_uris, self.report, self.store)

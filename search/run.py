@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import json
 import sys
 from collections.abc import Sequence
 
@@ -20,15 +19,9 @@ def run(arguments: argparse.Namespace) -> None:
     data, test, dry_run, as_json = (flags.pop(key) for key in ("data", "test", "dry_run", "json"))
     options = Options.from_keywords(flags)
 
-    from search.job import plan_search, run_search
-    from search.report.text import describe_plan, needs
+    from search.job import search_or_plan
 
-    if dry_run:
-        plan = plan_search(data, test, options)
-        show(json.dumps(needs(plan), indent=2) if as_json else describe_plan(plan, in_full=True))
-    else:
-        result = run_search(data, test, options)
-        show(json.dumps(result.summary, indent=2) if as_json else result)
+    show(search_or_plan(data, test, options, dry_run, as_json))
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "python -m search.run") -> int:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from m2pi.model.cells import NUMBER, PANDAS_EMPTY, TableError, distinct, listing, name_of
+from m2pi.model.cells import NUMBER, PANDAS_EMPTY, TableError, distinct, folded, listing, name_of
 
 Parsed = tuple[str, object]
 EMPTY: Parsed = ("empty", None)
@@ -32,20 +32,27 @@ def parsed(name: str) -> Parsed:
 
 
 def find_categories(
-    cells: pd.Series, categories: Sequence[str], has_empty: bool, verbatim: bool
+    cells: pd.Series,
+    categories: Sequence[str],
+    has_empty: bool,
+    verbatim: bool,
+    labels: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
     """Each cell's category, NaN if it is empty or -1 if it is unseen, and the unseen names.
 
     `has_empty` says that training had empty cells too. `verbatim` cells have not been parsed.
+    Letter case and kinds of space count only among `labels`, or to tell two categories apart.
     """
     exact: dict[str, float] = {name: index for index, name in enumerate(categories)}
     if has_empty:
         exact[""] = np.nan
-    alike, rounded = defaultdict(list), defaultdict(list)
+    alike, rounded, typed = defaultdict(list), defaultdict(list), defaultdict(list)
     for name in exact:
         alike[key := parsed(name)].append(name)
         if key[0] == "number":
             rounded[float(name)].append(name)
+        elif name and not labels:
+            typed[folded(name)].append(name)
 
     codes, values = distinct(cells)
     verbatim |= any(isinstance(value, str) and value in PANDAS_EMPTY for value in values)
@@ -60,7 +67,7 @@ def find_categories(
         kind, content = key = parsed(name)
         other = ("truth" if kind == "number" else "number", content)  # True may arrive as 1
         inexact = rounded.get(value) if isinstance(value, float) else None
-        matches = inexact or alike.get(key) or alike.get(other, [])
+        matches = inexact or alike.get(key) or alike.get(other) or typed.get(folded(name), [])
         if len(matches) > 1 and not isinstance(value, str):
             raise TableError(_doubt(cells, int((codes == index).argmax()), matches))
         if (whole := re.sub(r"\.0*$", "", name)) in matches:  # 1.0 is 1, and not 01

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,44 @@ PANDAS_EMPTY = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "None", "NULL", "null"}
     | {sign + word for sign in ("", "-") for word in ("NaN", "nan", "1.#IND", "1.#QNAN")}
 )
+MOST_FAULTS = 30  # in one message
 
 
 class TableError(ValueError):
-    """A table cannot be used. The message names the column or row, but not the file."""
+    """A table cannot be used. Each argument is a fault, with its column or row but not the file."""
+
+    def __str__(self) -> str:
+        if len(self.args) == 1:
+            return str(self.args[0])
+        more = len(self.args) - MOST_FAULTS
+        lines = [*self.args[:MOST_FAULTS], *[f"and {more:,} more"] * (more > 0)]
+        return "\n- ".join([f"{len(self.args):,} things to settle:", *lines])
+
+
+class Faults:
+    """Gathers what is wrong with a table, so that one message can tell all of it."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        """Keep a fault, unless it is known."""
+        if message not in self.messages[:MOST_FAULTS]:
+            self.messages.append(message)
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Keep the TableError that ends the block, and go on."""
+        try:
+            yield
+        except TableError as error:
+            for message in error.args:
+                self.add(message)
+
+    def check(self) -> None:
+        """Raise one TableError for all faults, if there are any."""
+        if self.messages:
+            raise TableError(*self.messages)
 
 
 def name_of(value: object) -> str:
@@ -25,6 +60,12 @@ def name_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return unicodedata.normalize("NFC", str(value)).replace("\0", "").strip()
+
+
+def folded(name: str) -> str:
+    """A name without its letter case, its kinds of space or letter, or a full stop after it."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain[:-1] if plain[-1:] == "." and plain[-2:-1].isalpha() else plain
 
 
 def distinct(cells: pd.Series) -> tuple[np.ndarray, list[object]]:

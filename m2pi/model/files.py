@@ -78,8 +78,8 @@ def read_saved(folder: Path) -> Model:
         raise ModelError(f"its files are damaged or incomplete ({error})") from None
 
 
-def _column(name: str, categories: list[str] | None, **written: bool) -> Column:
-    return Column(name, None if categories is None else tuple(categories), **written)
+def _column(name: str, categories: list[str] | None, **traits: bool) -> Column:
+    return Column(name, None if categories is None else tuple(categories), **traits)
 
 
 def _calibration(slope: float, intercepts: list, frequencies: list, rule: str) -> Calibration:

@@ -1,7 +1,10 @@
 """Cells as numbers: decimal marks, thousands marks, and what stands for no number.
 
-`decimal` is the mark that the user named. None means a point, unless the cells cast doubt on that.
+`decimal` is the mark that the user named or the table shows. None means a point, unless the cells
+cast doubt on that.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,10 +19,46 @@ PLACEHOLDERS = ("-", "--", "---", "–", "—", ".", "..", "...", "none", "n.a."
 SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?")
 NO_NUMBER = sorted({*UNKNOWN, *PLACEHOLDERS, *SPREADSHEET_ERRORS, *map(str.lower, PANDAS_EMPTY)})
 LARGEST = 1e150  # beyond it, a squared distance overflows
+SHOWING_ROWS = 5000  # in which a column may show its decimal mark
 SURELY_GROUPED = 10  # distinct numbers with three digits after the mark, and none with fewer
 
 _SPACES = " \u00a0\u2009\u202f'’"  # each marks thousands somewhere, and decimals nowhere
 _MARKS = {".": "point", ",": "comma"}
+# A point that cannot mark thousands: by the digits after it, those before it, or another mark.
+_DECIMAL = r"\.(\d\d?|\d{4,})(\D*$|[eE])|(^\D*0?|\d{4}|,\d{3})\.\d"
+_FULL_WIDTH = r"^[-.\d]*[０-９][-.\d－．０-９]*$"
+
+
+def decimal_marks(columns: Sequence[pd.Series], decimal: str | None) -> list[str | None]:
+    """Each column's decimal mark: the one named, or the one that the table, or else it, shows."""
+    text = [cells for cells in columns if cells.dtype.kind == "O"]
+    if decimal or not any(map(_has_commas, text)):
+        return [decimal] * len(columns)
+    shown = [_shown_mark(cells) for cells in columns]
+    marks = set(shown) - {None}
+    return [*marks] * len(columns) if len(marks) == 1 else shown
+
+
+def _has_commas(cells: pd.Series) -> bool:
+    if isinstance(cells.dtype, pd.StringDtype):
+        text = pa.chunked_array(pa.array(cells))
+        return any(
+            b"," in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in text.chunks
+        )
+    return any(isinstance(cell, str) and "," in cell for cell in cells.tolist())
+
+
+def _shown_mark(cells: pd.Series) -> str | None:
+    if cells.dtype.kind != "O":
+        return None
+    if not isinstance(cells.dtype, pd.StringDtype):  # true numbers among the text show nothing
+        cells = pd.Series([cell for cell in cells.tolist() if isinstance(cell, str)], dtype="str")
+    cells = cells.dropna().iloc[:SHOWING_ROWS]
+    for mark in _MARKS:
+        shows = pc.any(pc.match_substring_regex(_text(cells, mark), _DECIMAL)).as_py()
+        if shows and parse_numbers(cells, mark)[1].mean() < 0.1:
+            return mark
+    return None
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +70,9 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np
         return _array(pc.cast(text, pa.float64())), np.zeros(len(cells), dtype=bool)
     except pa.ArrowInvalid:
         text = pc.utf8_trim_whitespace(text.fill_null(""))
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        wide = pc.match_substring_regex(text, _FULL_WIDTH)
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
     text = pc.utf8_lower(pc.replace_substring(text, "−", "-"))
 
     # Unless the decimal mark was named, 1,234 needs 1,234.5 or 1,234,567 to show what it means.
@@ -85,7 +127,9 @@ def not_a_number(cells: pd.Series, strays: np.ndarray, decimal: str | None) -> s
         ",": "--decimal , if commas mark decimals",
     }
     if offered := [text for mark, text in remedies.items() if mark != decimal and reads(mark)]:
-        problem = f" under --decimal {decimal}" if decimal else ", as its comma is ambiguous"
+        problem = ", as its comma is ambiguous"
+        if decimal:
+            problem = f" where {_MARKS[decimal]}s mark decimals"
         return f"{cell} is not a number{problem}: pass {', or '.join(offered)}."
     count = f" ({strays.sum():,} such cells)" if strays.sum() > 1 else ""
     return f"{cell} is not a number{count}. Write a plain number or leave the cell empty."

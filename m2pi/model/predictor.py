@@ -150,7 +150,8 @@ class Model:
                 )
             # A search on an array names its columns so, and any one of them may be the task.
             numbered = [f"x{position}" for position in range(len(names))]
-            frame = pd.DataFrame(frame, columns=numbered if set(numbered) == set(names) else names)
+            cells = frame.toarray() if hasattr(frame, "toarray") else frame  # SciPy's sparse kinds
+            frame = pd.DataFrame(cells, columns=numbered if set(numbered) == set(names) else names)
         encoded = self.encode(frame)
         wild = self.find_wild(encoded.values, frame.index)
         for message in [*self.describe_unseen(encoded.unseen), *self.describe_wild(wild)]:

@@ -8,6 +8,7 @@ from m2pi.problem import MEMORY
 from search.cv.plan import CLARABEL_SECONDS, Plan
 from search.cv.subsets import subset_sizes
 from search.cv.trial import Trial
+from search.data.dataset import width
 from search.models import MODELS
 
 # Seconds, of a server's core.
@@ -56,8 +57,7 @@ def _trial(plan: Plan, trial: Trial, rows: int, held_out: int) -> float:
 
 
 def _path(plan: Plan, rows: int, held_out: int, fits: int) -> float:
-    features = sum(len(column.categories or "1") for column in plan.dataset.columns)
-    entry = ENTRY + ENTRY_PER_FEATURE * features
+    entry = ENTRY + ENTRY_PER_FEATURE * width(plan.dataset.columns)
     entry += fits * (USE + USE_PER_CLASS * len(plan.judge.frequencies))
     again = 1.5 if 4 * SUPPORT * rows**2 > MEMORY else 1.0  # rows of Q that do not fit
     return fits * FIT + again * SUPPORT * rows * (rows + held_out) * entry

@@ -2,24 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import psutil
 
 from m2pi.problem import block_room, kernel_bytes
 from m2pi.sample import Sample
 from m2pi.solvers.loop import CLARABEL_BYTES, CLARABEL_ROOM, SolverConfig
 from search.cv.grid import Grid, Space
-from search.data.dataset import Dataset
-from search.errors import InputError
+from search.data.limits import DRIVER, FEATURE_COPIES, WORKER, check_memory
 
-WORKER = 300 * 2**20  # Python and the libraries
-DRIVER = 700 * 2**20  # the same, with MLflow and Ray's own processes
-FEATURE_COPIES = 7  # raw, at two scales, weighted, sorted, and the two factors of the distances
 CLASS_ARRAYS = 24  # arrays of rows × classes that the solver holds at once
 LATER_SETTINGS = 100  # that a search which may widen its axes is taken to add, for each model
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")  # cgroup v1
 
 
 @dataclass(frozen=True)
@@ -30,26 +21,6 @@ class Memory:
     driver: int  # without its refit, which needs what a trial does and runs after them
 
 
-def gigabytes(size: int) -> str:
-    """A size as it is shown."""
-    return f"{size / 1e9:.1f} GB"
-
-
-def available() -> int:
-    """The memory of this machine, or of its container if that is less."""
-    files = (file for file in (CONTAINER_LIMIT, OLDER_CONTAINER_LIMIT) if file.exists())
-    limits = [int(text) for file in files if (text := file.read_text().strip()).isdigit()]
-    return min([psutil.virtual_memory().total, *limits])
-
-
-def check_features_fit(dataset: Dataset) -> None:
-    """Refuse, before they are made, features that one-hot encoding would blow up."""
-    columns = dataset.columns + dataset.privileged_columns
-    rows, width = len(dataset.train.labels), sum(len(c.categories or "1") for c in columns)
-    need = DRIVER + WORKER + 2 * FEATURE_COPIES * 8 * rows * width
-    _check(need, f"{rows:,} rows × {width:,} features; use fewer of either")
-
-
 def estimate_memory(
     sample: Sample,
     fold_rows: int,
@@ -58,7 +29,7 @@ def estimate_memory(
     solver_config: SolverConfig,
     scored: bool,
 ) -> Memory:
-    """What one trial and the driver need. Raises InputError if this machine cannot hold both.
+    """What one trial and the driver need. Raises TableError if this machine cannot hold both.
 
     If the settings are `scored`, the driver holds their scores and losses beside their predictions.
     """
@@ -78,16 +49,8 @@ def estimate_memory(
     tried = sum(len(grid.settings) + LATER_SETTINGS * widens for grid in grids)
     predictions = rows * tried * (20 + 4 * sample.classes if scored else 4)
     memory = Memory(trial, DRIVER + FEATURE_COPIES * data + predictions)
-    _check(
+    check_memory(
         memory.driver + memory.trial,
         f"{rows:,} rows, {sample.classes} classes and {len(settings):,} settings; use fewer",
     )
     return memory
-
-
-def _check(need: int, cause: str) -> None:
-    if need > available():
-        raise InputError(
-            f"this search needs about {gigabytes(need)} of memory, and this machine has "
-            f"{gigabytes(available())}: it has {cause}"
-        )

@@ -12,12 +12,13 @@ from search.cv.adaptive import adaptive, final_size, opening, stages
 from search.cv.folds import Folds, make_folds
 from search.cv.grid import Grid, Space
 from search.cv.judge import Judge
-from search.cv.memory import Memory, check_features_fit, estimate_memory
+from search.cv.memory import Memory, estimate_memory
 from search.cv.prepare import Preparer, TrainingData
 from search.cv.rounds import Strategy, whole_grid
 from search.cv.trial import Trial, make_trials
-from search.data.dataset import Dataset, is_text
-from search.errors import InputError
+from search.data.dataset import Dataset, is_text, pooled, width
+from search.data.limits import check_features
+from search.errors import InputError, naming_source
 from search.metrics import BALANCED, COMMON_SHARE, ERROR, METRICS
 from search.models import having
 from search.options import Options
@@ -79,7 +80,10 @@ class Plan:
 
 def make_plan(dataset: Dataset, options: Options) -> Plan:
     """Whatever cannot be run raises InputError."""
-    check_features_fit(dataset)
+    with naming_source(dataset.name):
+        check_features(
+            len(dataset.train.labels), width(dataset.columns + dataset.privileged_columns)
+        )
     options = options.with_model(dataset.parts)
     folds, rows = make_folds(dataset, options), dataset.train
     privileged = any(model in having("privileged") for model in options.models)
@@ -95,6 +99,8 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         shuffle_seed=options.seed if options.shuffle_privileged else None,
         fold_of_row=folds.of_row,
         weights=rows.weights,
+        pooled=pooled(dataset.columns),
+        privileged_pooled=pooled(dataset.privileged_columns),
     )
     judge = _judge(dataset, options, folds)
     whole = Preparer(training_data, slice(None))
@@ -126,6 +132,8 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         solver, trials = final, make_trials(settings, range(folds.count))
         strategy = whole_grid(trials, grids)
     scored = options.adaptive or any(map(judge.calibrates, settings))
+    with naming_source(dataset.name):
+        memory = estimate_memory(sample, fold_rows, spaces, grids, final, scored)
     return Plan(
         dataset,
         options,
@@ -139,7 +147,7 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         solver,
         final.solver,
         final_settings * folds.count,
-        estimate_memory(sample, fold_rows, spaces, grids, final, scored),
+        memory,
         _fingerprint(dataset),
     )
 
@@ -187,6 +195,7 @@ def _fingerprint(dataset: Dataset) -> str:
     """Records compare it between releases, so each part is spelt out."""
     rows = dataset.train
     columns = [f"Column(name={c.name!r}, categories={c.categories!r})" for c in dataset.columns]
+    columns += map(str, pooled(dataset.columns + dataset.privileged_columns))
     listed = f"({', '.join(columns)}{',' * (len(columns) == 1)})".encode()
     arrays = rows.features, rows.labels, rows.tasks, rows.privileged
     weights = () if rows.weights is None else (rows.weights,)

@@ -40,6 +40,8 @@ class TrainingData:
     shuffle_seed: int | None  # set for the control that shuffles the privileged rows
     fold_of_row: np.ndarray
     weights: np.ndarray | None = None
+    pooled: tuple[int, ...] = ()  # the columns of `features` whose rare categories are pooled
+    privileged_pooled: tuple[int, ...] = ()
 
     def values(self, rows: np.ndarray | slice) -> np.ndarray:
         """Some rows' features, which may have travelled in single precision if that holds them."""
@@ -118,7 +120,9 @@ def _prepare(
 ) -> Prepared:
     """The sample has no privileged features if none of `rows` has any that vary."""
     values, tasks = training_data.values(rows), training_data.tasks[rows]
-    preprocessor = Preprocessor.fit(values, training_data.is_text, scale, training_data.bounded)
+    preprocessor = Preprocessor.fit(
+        values, training_data.is_text, scale, training_data.bounded, training_data.pooled
+    )
     features = preprocessor.transform(values)
     classes, labels = np.unique(training_data.labels[rows], return_inverse=True)
 
@@ -138,7 +142,9 @@ def _prepare(
 
 def _privileged(values: np.ndarray, training_data: TrainingData, scale: str) -> np.ndarray | None:
     """Empty cells are imputed, but a row with no value at all stays NaN."""
-    preprocessor = Preprocessor.fit(values, training_data.privileged_is_text, scale)
+    preprocessor = Preprocessor.fit(
+        values, training_data.privileged_is_text, scale, pooled=training_data.privileged_pooled
+    )
     privileged = preprocessor.transform(values)
     privileged[np.isnan(values).all(axis=1)] = np.nan
     return privileged if privileged.size else None

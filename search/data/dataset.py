@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from m2pi.model.columns import Column
+from m2pi.preprocessing import MOST_CATEGORIES
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,14 @@ class Dataset:
 def is_text(columns: Sequence[Column]) -> np.ndarray:
     """Which columns hold categories."""
     return np.array([column.categories is not None for column in columns], bool)
+
+
+def pooled(columns: Sequence[Column]) -> tuple[int, ...]:
+    """The positions of the columns whose rare categories are pooled."""
+    return tuple(position for position, column in enumerate(columns) if column.pooled)
+
+
+def width(columns: Sequence[Column]) -> int:
+    """The most features that the columns become, once text is one-hot encoded."""
+    sizes = ((len(column.categories or "1"), column.pooled) for column in columns)
+    return sum(min(size, MOST_CATEGORIES) if pooled else size for size, pooled in sizes)

@@ -4,10 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from m2pi.preprocessing import varying
 from search.cv.axes import AXES, TASK_AXES, flag
 from search.data.dataset import Dataset
 from search.data.tables.roles import Roles
@@ -16,8 +14,6 @@ from search.models import having, lacking
 from search.options import Options
 
 BUILT_IN = ("digits", "isolet", "sad")
-MAX_ROWS = 200_000
-MAX_CLASSES = 500
 
 Table: TypeAlias = str | Path | pd.DataFrame
 
@@ -32,7 +28,6 @@ def load(data: Table | Dataset, test: Table | None, options: Options) -> Dataset
         from search.data.tables.table import load_table
 
         dataset = load_table(_source(data), None if test is None else _source(test), options.roles)
-    _check_size(dataset)
     _check_models(dataset, options.with_model(dataset.parts))
     return dataset
 
@@ -66,22 +61,6 @@ def _built_in(name: str, test: Table | None, options: Options) -> Dataset:
         pca=True,
         summary=(*dataset.summary, "Its privileged features are replaced by principal components."),
     )
-
-
-def _check_size(dataset: Dataset) -> None:
-    rows, classes = len(dataset.train.labels), np.unique(dataset.train.labels)
-    if rows > MAX_ROWS:
-        raise InputError(f"{dataset.name} has {rows:,} rows; the limit is {MAX_ROWS:,}")
-    if len(classes) < 2:
-        only = dataset.classes[classes[0]]
-        raise InputError(f"{dataset.name}: --label holds only one class, {only!r}; two are needed")
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"{dataset.name}: --label holds {len(classes):,} classes; the limit is {MAX_CLASSES}. "
-            "Is it a measurement or an identifier?"
-        )
-    if not varying(dataset.train.features).any():
-        raise InputError(f"{dataset.name}: every feature column is constant or empty")
 
 
 def _check_models(dataset: Dataset, options: Options) -> None:

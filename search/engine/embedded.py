@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from m2pi.interrupts import signals_deferred
-from search.cv.memory import available
+from search.data.limits import available
 from search.engine import private
 from search.engine.environment import environment
 from search.errors import SearchError

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from search.cv import duration
-from search.cv.memory import gigabytes
 from search.cv.plan import Plan
+from search.data.limits import gigabytes
 from search.metrics import AUC
 from search.models import TITLES
 from search.report import wording

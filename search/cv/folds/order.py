@@ -19,7 +19,8 @@ FARTHEST = 4.0  # standard deviations; no wild cell should decide anything here
 
 def residuals(features: np.ndarray, is_text: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """The scaled features, less the mean of each row's class and task."""
-    points = Preprocessor.fit(features, is_text, "standard").transform(features)
+    fitted = Preprocessor.fit(features, is_text, "standard", pooled=range(len(is_text)))
+    points = fitted.transform(features)
     return centred(points.astype(np.float32).clip(-FARTHEST, FARTHEST), strata)
 
 

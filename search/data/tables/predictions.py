@@ -1,20 +1,24 @@
 """Predicts a file a chunk at a time, and writes the result as CSV."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from m2pi.model.cells import listing
+from m2pi.model.columns import Encoded, Header
 from m2pi.model.predictor import Model, Wild
-from search.data.tables.reader import naming_source, read_chunks
+from search.data.files.reader import read_chunks
+from search.data.files.reading import Reading
 from search.data.tables.roles import Roles
-from search.data.tables.stray_rows import blank_rows
+from search.data.tables.stray_rows import blank_rows, mark_strays
+from search.errors import naming_source
 from search.report.spreadsheet import as_text
 
 MOST_UNSEEN = 10_000  # names remembered for each column's warning
@@ -34,9 +38,9 @@ def write_predictions(
     wild: dict[int, Wild] = {}
     blank_count, first_blank = 0, None
     void = np.ones(len(model.inputs), dtype=bool)
+    reading = Reading(roles, [column.name for column in model.inputs], whole=True)
     with naming_source(path):
-        for chunk in read_chunks(path, roles):
-            encoded = model.encode(chunk, roles.decimal, verbatim=True)
+        for chunk, encoded in _encoded_chunks(model, path, reading):
             scores = model.scores(encoded)
             cells = [labels.take(scores.argmax(axis=1))]
             for kind in kinds:
@@ -55,7 +59,7 @@ def write_predictions(
             if (blank := blank_rows(chunk)).any():
                 blank_count += blank.sum()
                 first_blank = first_blank or chunk.index[blank.argmax()]
-    warnings = [*model.describe_unseen(unseen), *model.describe_wild(wild)]
+    warnings = [*reading.notes, *model.describe_unseen(unseen), *model.describe_wild(wild)]
     if void.any():
         columns = listing(model.inputs[index].name for index in np.flatnonzero(void).tolist())
         warnings.append(f"no row has a value for {columns}, so the training mean stands in")
@@ -65,6 +69,24 @@ def write_predictions(
             "place in the output, predicted from the training means"
         )
     return warnings
+
+
+def _encoded_chunks(
+    model: Model, path: Path, reading: Reading
+) -> Iterator[tuple[pd.DataFrame, Encoded]]:
+    known = {name for column in model.inputs for name in column.categories or ()}
+    decimal, faults = reading.roles.decimal, reading.faults
+    for chunk, stray in mark_strays(read_chunks(path, reading), reading.notes, known):
+        if stray.all():
+            continue
+        rows, header = chunk[~stray] if stray.any() else chunk, Header(chunk.columns)
+        with faults.gathering():
+            reading.check_usable(header.names, header.select(reading.wanted))
+            encoded = model.encode(rows, decimal, verbatim=True)
+        faults.check()
+        decimal = encoded.decimal
+        yield rows, encoded
+    faults.check()
 
 
 def _cell(value: str) -> str:

@@ -26,7 +26,9 @@ class Roles:
 def add_role_flags(parser: argparse.ArgumentParser) -> None:
     """Add a flag for each field of `Roles`."""
     flags = parser.add_argument_group("columns of your table (all others are features)")
-    flags.add_argument("--label", metavar="COL", help="the class to predict")
+    flags.add_argument(
+        "--label", metavar="COL", help="the class to predict (ARFF and libsvm have their own)"
+    )
     flags.add_argument("--task", metavar="COL", help="each row's task, such as its hospital")
     flags.add_argument(
         "--group", metavar="COL", help="a speaker or patient, kept on one side of every fold"
@@ -44,7 +46,10 @@ def add_role_flags(parser: argparse.ArgumentParser) -> None:
             "for the features' principal components",
         ),
         ("--ignore", "columns to leave out: names or patterns"),
-        ("--categorical", "columns to one-hot encode even if they look like numbers or ids"),
+        (
+            "--categorical",
+            "columns whose every value is a category, as typed, even if a number or an id",
+        ),
     ]:
         flags.add_argument(flag, metavar="COL", nargs="+", action="extend", default=[], help=text)
     add_file_flags(parser)
@@ -60,7 +65,9 @@ def add_file_flags(parser: argparse.ArgumentParser) -> None:
         "--decimal",
         metavar="CHAR",
         choices=[".", ","],
-        help="the decimal mark, . or , (default: .); the other one then marks thousands",
+        help=". or , as the decimal mark; the other marks thousands (default: as the cells show)",
     )
-    flags.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: utf-8)")
-    flags.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    flags.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: detected)")
+    flags.add_argument(
+        "--sheet", metavar="NAME", help="the sheet of a workbook with several tables"
+    )

@@ -1,4 +1,4 @@
-"""Merges the categories that a CSV parser cannot tell apart, unless that would lose information."""
+"""Merges the names that people type, or a CSV parser reads, in several ways."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,16 +7,41 @@ import numpy as np
 import pandas as pd
 
 from m2pi.model.categories import EMPTY, parsed
-from m2pi.model.cells import listing
+from m2pi.model.cells import folded, listing
 from m2pi.model.columns import Column
+from search.data.tables.kinds import natural_key
 
 CHANCE = 0.001  # spellings stay apart if chance would so seldom make their classes differ as much
+
+
+def merge_typings(
+    column: str, codes: np.ndarray, names: tuple[str, ...], notes: list[str]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """`Male` and `male` become the more frequent of them, unless nothing else varies."""
+    counts, usual = np.bincount(codes[codes >= 0], minlength=len(names)), dict[str, str]()
+    keys = [folded(name) for name in names]
+    for code in np.argsort(-counts, kind="stable"):
+        usual.setdefault(keys[code], names[code])
+    if len(usual) in (1, len(names)):
+        return codes, names
+    other, key = next(pair for pair in zip(names, keys, strict=True) if usual[pair[1]] != pair[0])
+    more = len(names) - len(usual) - 1
+    notes.append(
+        f"{other!r} in column {column!r} is read as {usual[key]!r}"
+        + (f", and likewise {more:,} more" if more else "")
+    )
+    kept = sorted(usual.values(), key=natural_key)
+    position = {name: code for code, name in enumerate(kept)}
+    return np.array([*(position[usual[key]] for key in keys), -1])[codes], tuple(kept)
 
 
 def merge_spellings(
     column: Column, values: np.ndarray, labels: np.ndarray, notes: list[str]
 ) -> tuple[Column, np.ndarray]:
-    """`NA`, `None` and an empty cell become one category, as do `01` and `1`."""
+    """`NA`, `None` and an empty cell become one category, as do `01` and `1`.
+
+    They stay apart if merging them would lose information.
+    """
     names = [*(column.categories or ()), *[""] * column.has_empty]
     codes = np.nan_to_num(values, nan=len(names) - 1).astype(np.int64)
     alike = defaultdict(list)

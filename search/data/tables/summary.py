@@ -1,16 +1,17 @@
 """Tells the user how their table was understood, and what in it deserves a second look."""
 
-import unicodedata
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from m2pi.model.cells import NUMBER, listing
+from m2pi.model.cells import NUMBER, folded, listing
 from m2pi.model.columns import Column
 from m2pi.model.numbers import UNKNOWN
-from m2pi.preprocessing import varying
-from search.data.dataset import Dataset
+from m2pi.preprocessing import common, varying
+from search.data.dataset import Dataset, is_text
 from search.data.tables.layout import Layout
+from search.data.tables.leaks import gives_away
 
 SHOWN = 12  # names on one line
 FEWEST_COUNTED = 20  # rows in which a run of consecutive numbers is no accident
@@ -57,6 +58,29 @@ def column_notes(columns: Sequence[Column], values: np.ndarray) -> Iterator[str]
                 yield f"{columns[index].name!r} counts the rows; if it is an id, --ignore it"
 
 
+def pooling_notes(columns: Sequence[Column], values: np.ndarray) -> Iterator[str]:
+    """How many categories are rare, in each column that has them pooled."""
+    for column, cells in zip(columns, values.T, strict=True):
+        if column.pooled:
+            kept = common(np.unique(cells[cells >= 0], return_counts=True)[1])
+            yield (
+                f"rare values of {column.name!r} are pooled in each fold: {(~kept).sum():,} of "
+                f"{len(kept):,}. If they name subjects, pass --group {shlex.quote(column.name)}"
+            )
+
+
+def leak_notes(columns: Sequence[Column], values: np.ndarray, labels: np.ndarray) -> Iterator[str]:
+    """Features that may be known only after the outcome."""
+    leaks = np.flatnonzero(gives_away(values, is_text(columns), labels)).tolist()
+    if names := [columns[index].name for index in leaks]:
+        flags = shlex.join(names[:SHOWN])
+        yield (
+            f"{listing(names, SHOWN)} {'each ' * (len(names) > 1)}alone gives the label away, or "
+            f"nearly. Unless new rows will have it beforehand, pass --ignore {flags} or "
+            f"--privileged {flags}"
+        )
+
+
 def wild_notes(
     columns: Sequence[Column], values: np.ndarray, rows: Sequence[object]
 ) -> Iterator[str]:
@@ -91,7 +115,7 @@ def spelling_notes(column: str, names: Sequence[str]) -> Iterator[str]:
     """The first two names in a column that may be one name typed in two ways."""
     seen: dict[str | float, str] = {}
     for name in names:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        plain = folded(name)
         first = seen.setdefault(float(plain) if NUMBER.fullmatch(plain) else plain, name)
         if first != name:
             yield f"{first!r} and {name!r} in column {column!r} are kept as different names"

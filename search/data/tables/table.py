@@ -1,32 +1,29 @@
-"""From a user's file or DataFrame to a Dataset."""
+"""From a user's file or DataFrame to a Dataset. All that is wrong with it is told at once."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from m2pi.model.cells import TableError, listing, locate, name_of, read_names
-from m2pi.model.columns import Column, Header, encode
-from m2pi.model.numbers import read_numbers
+from m2pi.model.cells import TableError, listing, name_of
+from m2pi.model.columns import Column, Header
+from m2pi.model.numbers import decimal_marks
 from m2pi.preprocessing import varying
 from search.data.dataset import Dataset, Rows
+from search.data.files.reading import Reading
+from search.data.tables import summary
+from search.data.tables.held_out import read_held_out
 from search.data.tables.kinds import read_column, sorted_names
+from search.data.tables.labels import own_labels, read_labels
 from search.data.tables.layout import Layout, assign_roles
-from search.data.tables.reader import PARQUET, naming_source, read_table
 from search.data.tables.roles import Roles
-from search.data.tables.spellings import merge_spellings
-from search.data.tables.stray_rows import blank_rows, check_no_totals
-from search.data.tables.summary import (
-    column_notes,
-    describe,
-    marker_notes,
-    spelling_notes,
-    wild_notes,
-)
+from search.data.tables.rows import check_filled, read_rows, weigh
+from search.data.tables.spellings import merge_spellings, merge_typings
 from search.data.tables.times import read_times
+from search.errors import naming_source
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")  # as a number is written, and exact in any JSON
 
@@ -35,201 +32,159 @@ def load_table(
     data: Path | pd.DataFrame, test: Path | pd.DataFrame | None, roles: Roles
 ) -> Dataset:
     """Read and check the training table and any held-out one. Bad input raises InputError."""
-    notes: list[str] = []
-    decimal = roles.decimal
+    named = (roles.label, roles.task, roles.group, roles.time, roles.weight)
+    reading = Reading(roles, [name_of(name) for name in named if name is not None])
     with naming_source("the DataFrame" if isinstance(data, pd.DataFrame) else data):
-        frame, positions = _rows(data, roles)
-        frame = _named_columns(frame, notes)
-        layout = assign_roles(list(frame.columns), roles)
-        weights = None
-        if layout.weight is not None:
-            weights, kept = _weights(frame[layout.weight], decimal, "rows", notes)
-            frame, positions = frame[kept], positions[kept]
-        name = "DataFrame" if isinstance(data, pd.DataFrame) else Path(data).name
-        dataset = _training(name, frame, weights, layout, decimal, notes)
-    own_types = (int, float, str) if isinstance(data, pd.DataFrame) else (int, float)
-    classes = _own_labels(frame[layout.label], dataset, own_types)
-    typed = isinstance(data, pd.DataFrame) or Path(data).suffix.lower() in PARQUET
-    numbered = not typed and all(_WHOLE.fullmatch(str(label)) for label in classes)
-    dataset = replace(dataset, classes=classes, numbered=numbered, positions=positions)
+        dataset, layout = _training(data, reading)
+    notes = [f"Note: {note}" for note in reading.notes]
     if test is not None:
+        wanted = [*(column.name for column in dataset.columns), layout.task, layout.label]
+        roles = replace(roles, label=layout.label)
+        reading = Reading(roles, list(filter(None, wanted)), whole=True)
         with naming_source("the test DataFrame" if isinstance(test, pd.DataFrame) else test):
-            rows, verbatim = _rows(test, roles)[0], not isinstance(test, pd.DataFrame)
-            rows, weights = _held_out_weights(rows, layout.weight, decimal, notes)
-            held_out = _held_out(rows, verbatim, dataset, layout.label, decimal, notes)
-        dataset = replace(dataset, test=replace(held_out, weights=weights))
-    summary = (*describe(dataset, layout), *(f"Note: {note}" for note in notes))
-    return replace(dataset, summary=summary)
+            dataset = replace(dataset, test=read_held_out(test, dataset, reading))
+        notes += [f"Note on the held-out table: {note}" for note in reading.notes]
+    return replace(dataset, summary=(*summary.describe(dataset, layout), *notes))
 
 
-def _rows(source: Path | pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table without its wholly empty rows, and the positions of those that are left."""
-    frame = source if isinstance(source, pd.DataFrame) else read_table(Path(source), roles)
-    frame = frame.set_axis([name_of(name) for name in frame.columns], axis=1)
-    if (blank := blank_rows(frame)).all():
-        raise TableError("it has no rows")
-    if blank.any():
-        frame = frame[~blank]
-    check_no_totals(frame)
-    return frame, np.flatnonzero(~blank)
+def _training(data: Path | pd.DataFrame, reading: Reading) -> tuple[Dataset, Layout]:
+    table, faults = read_rows(data, reading), reading.faults
+    header = Header(table.frame.columns)
+    layout = assign_roles(table.frame, header, reading)
+    table, weights = replace(table, frame=table.frame.set_axis(header.names, axis=1)), None
+    if layout.weight is not None:
+        with faults.gathering():
+            table, weights = weigh(table, header.names.index(layout.weight), reading)
+    frame = table.frame
+    cells = _Cells({str(name): column for name, column in frame.items()}, layout, reading)
 
-
-def _weights(
-    cells: pd.Series, decimal: str | None, noun: str, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights above 0, and which rows have them."""
-    weights = read_numbers(cells, decimal)
-    _check_filled(cells.to_frame(), np.isnan(weights), str(cells.name), "weight")
-    if (weights < 0).any():
-        raise TableError(f"{locate(cells, weights < 0)} is negative, which no --weight may be")
-    if not (kept := weights > 0).any():
-        raise TableError(f"--weight {cells.name!r} is 0 in every row")
-    if not kept.all():
-        notes.append(f"{noun} with a weight of 0 are left out: {(~kept).sum():,}")
-    return weights[kept], kept
-
-
-def _held_out_weights(
-    frame: pd.DataFrame, column: str | None, decimal: str | None, notes: list[str]
-) -> tuple[pd.DataFrame, np.ndarray | None]:
-    if column is None:
-        return frame, None
-    if (position := Header(frame.columns).find(column)) is None:
-        notes.append(f"the held-out rows lack {column!r}, so they all count the same")
-        return frame, None
-    weights, kept = _weights(frame.iloc[:, position], decimal, "held-out rows", notes)
-    return frame[kept], weights
-
-
-def _named_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """The table without empty margins, or the row names that R and pandas write first."""
-    for position in np.flatnonzero(frame.columns == ""):
-        if (read_names(frame.iloc[:, position])[0] < 0).all():
-            continue
-        if position > 0:
-            raise TableError(
-                f"column {position + 1} has values but no name. The first row must name every "
-                "column: delete any title or other rows above the names."
-            )
-        notes.append("the first column has no name, and is left out as the rows' index")
-    return frame.drop(columns="", errors="ignore")
-
-
-def _training(
-    name: str,
-    frame: pd.DataFrame,
-    weights: np.ndarray | None,
-    layout: Layout,
-    decimal: str | None,
-    notes: list[str],
-) -> Dataset:
-    def read_role(column: str, role: str) -> tuple[np.ndarray, tuple[str, ...]]:
-        codes, names = sorted_names(frame[column])
-        _check_filled(frame, codes < 0, column, role)
-        notes.extend([*spelling_notes(column, names), *marker_notes(column, names)])
-        return codes, names
-
-    def read_space(names: Sequence[str], role: str) -> tuple[tuple[Column, ...], np.ndarray]:
-        columns, values = [], np.empty((len(names), len(frame)))
-        for index, name in enumerate(names):
-            column, values[index] = read_column(frame[name], name in layout.categorical, decimal)
-            if column.categories and role == "feature" and name not in layout.categorical:
-                column, values[index] = merge_spellings(column, values[index], labels, notes)
-            columns.append(column)
-            notes.extend(spelling_notes(name, column.categories or ()))
-        values = np.ascontiguousarray(values.T)
-        if not varying(values).any():
-            raise TableError(f"every {role} column is constant or empty: {listing(names)}")
-        notes.extend([*column_notes(columns, values), *wild_notes(columns, values, frame.index)])
-        return tuple(columns), values
-
-    labels, label_names = read_role(layout.label, "label")
-    tasks, task_names = np.zeros_like(labels), tuple[str, ...]()
+    labels, names = None, tuple[str, ...]()
+    if layout.label is not None:
+        with faults.gathering():
+            labels, names = read_labels(frame[layout.label], layout.label in layout.categorical)
+            cells.note_names(layout.label, names)
+    tasks, task_names = np.zeros(len(frame), np.int64), tuple[str, ...]()
+    groups = times = None
     if layout.task is not None:
-        tasks, task_names = read_role(layout.task, "task")
-    groups = None
+        with faults.gathering():
+            tasks, task_names = cells.names(layout.task, "task")
     if layout.group is not None:
-        groups = tasks if layout.group == layout.task else read_role(layout.group, "group")[0]
-        if groups.max() + 1 == len(groups):
-            raise TableError(
-                f"--group {layout.group!r} has another value in every row, so it keeps no rows "
-                "together. Give a column that a subject's rows share, or --ignore this one."
-            )
-    times = None
+        with faults.gathering():
+            groups = tasks if layout.group == layout.task else cells.groups(layout.group)
     if layout.time is not None:
-        times = read_times(frame[layout.time], decimal)
-        _check_filled(frame, np.isnan(times), layout.time, "time")
-        if times.min() == times.max():
-            raise TableError(f"--time {layout.time!r} is the same in every row, and orders none")
-    columns, features = read_space(layout.features, "feature")
-    privileged_columns, privileged = tuple[Column, ...](), None
-    if layout.privileged:
-        privileged_columns, privileged = read_space(layout.privileged, "--privileged")
-        if lacking := np.isnan(privileged).all(axis=1).sum():
-            notes.append(f"no privileged value in {lacking:,} of the rows")
-    return Dataset(
-        name=name,
-        train=Rows(features, labels, tasks, privileged, weights),
-        classes=label_names,
+        with faults.gathering():
+            times = cells.times(layout.time)
+    marks = cells.decimal_marks([*layout.features, *layout.privileged])
+    columns, features = cells.space(layout.features, "feature", marks, labels)
+    privileged_columns, privileged = cells.space(layout.privileged, "--privileged", marks, labels)
+    faults.check()
+
+    assert labels is not None
+    reading.notes.extend(summary.leak_notes(columns, features, labels))
+    if layout.privileged and (lacking := np.isnan(privileged).all(axis=1).sum()):
+        reading.notes.append(f"no privileged value in {lacking:,} of the rows")
+    own_types = (int, float, str) if isinstance(data, pd.DataFrame) else (int, float)
+    dataset = Dataset(
+        name="DataFrame" if isinstance(data, pd.DataFrame) else data.name,
+        train=Rows(features, labels, tasks, privileged if layout.privileged else None, weights),
+        classes=own_labels(frame[layout.label], labels, names, own_types * reading.typed),
         columns=columns,
+        numbered=not reading.typed and all(map(_WHOLE.fullmatch, names)),
         task_column=layout.task,
         tasks=task_names,
         privileged_columns=privileged_columns,
         pca=layout.pca,
         groups=groups,
         times=times,
+        positions=table.positions,
     )
+    return dataset, layout
 
 
-def _own_labels(
-    cells: pd.Series, dataset: Dataset, own_types: tuple[type[int | float | str], ...]
-) -> tuple[str | int | float | bool, ...]:
-    """Each class as its first cell holds it, if that is of one of `own_types`, else by name."""
-    examples = cells.iloc[np.unique(dataset.train.labels, return_index=True)[1]].tolist()
-    examples = [label.item() if isinstance(label, np.generic) else label for label in examples]
-    return tuple(
-        label if isinstance(label, own_types) else name
-        for label, name in zip(examples, dataset.classes, strict=True)
-    )
+@dataclass(frozen=True)
+class _Cells:
+    """The training rows' columns, each read as its role asks."""
 
+    columns: dict[str, pd.Series]
+    layout: Layout
+    reading: Reading
 
-def _held_out(
-    frame: pd.DataFrame,
-    verbatim: bool,
-    dataset: Dataset,
-    label: str,
-    decimal: str | None,
-    notes: list[str],
-) -> Rows:
-    keys = {"label": Column(label, tuple(map(name_of, dataset.classes)))}
-    if dataset.task_column is not None:
-        keys["task"] = Column(dataset.task_column, dataset.tasks)
-    encoded = encode(frame, [*dataset.columns, *keys.values()], decimal, verbatim)
-    features, codes = np.hsplit(encoded.values, [len(dataset.columns)])
-    header = Header(frame.columns)
-    for (role, column), found in zip(keys.items(), codes.T, strict=True):
-        cells = frame.iloc[:, header.select([column.name])[0]]
-        empty = read_names(cells)[0] < 0
-        # In a DataFrame, an empty cell may be what pandas has made of the name NA.
-        _check_filled(frame, empty & (verbatim | np.isnan(found)), column.name, role)
-        if (markers := np.isnan(found)).any():  # here NA is a name, and an unseen one
-            found[markers] = -1
-            encoded.unseen.setdefault(column.name, []).extend(read_names(cells[markers])[1])
-    effects = {label: "count as errors", dataset.task_column: "go to the shared classifier"}
-    for name, unseen in encoded.unseen.items():
-        notes.append(
-            f"held-out rows with {listing(unseen)} in column {name!r}, not seen in training, "
-            + effects.get(name, "match no category there")
-        )
-    labels = codes[:, 0].astype(np.int64)
-    tasks = codes[:, 1].astype(np.int64) if "task" in keys else np.zeros_like(labels)
-    return Rows(np.ascontiguousarray(features), labels, tasks)
+    def note_names(self, column: str, names: Sequence[str]) -> None:
+        self.reading.notes.extend(summary.spelling_notes(column, names))
+        self.reading.notes.extend(summary.marker_notes(column, names))
 
+    def names(self, column: str, role: str) -> tuple[np.ndarray, tuple[str, ...]]:
+        codes, names = sorted_names(self.columns[column])
+        check_filled(self.columns[column], codes < 0, role)
+        if column not in self.layout.categorical:
+            codes, names = merge_typings(column, codes, names, self.reading.notes)
+        self.note_names(column, names)
+        return codes, names
 
-def _check_filled(frame: pd.DataFrame, empty: np.ndarray, column: str, role: str) -> None:
-    if empty.any():
-        others = f", and in {empty.sum() - 1:,} more" if empty.sum() > 1 else ""
-        raise TableError(
-            f"the {role} (column {column!r}) is empty in row {frame.index[empty.argmax()]}"
-            f"{others}. Every row needs a {role}: fill it in or delete the row."
+    def groups(self, column: str) -> np.ndarray:
+        groups, names = self.names(column, "group")
+        if len(names) == len(groups):
+            raise TableError(
+                f"--group {column!r} has another value in every row, so it keeps no rows "
+                "together. Give a column that a subject's rows share, or --ignore this one."
+            )
+        return groups
+
+    def times(self, column: str) -> np.ndarray:
+        cells = self.columns[column]
+        times = read_times(cells, decimal_marks([cells], self.reading.roles.decimal)[0])
+        check_filled(cells, np.isnan(times), "time")
+        if times.min() == times.max():
+            raise TableError(f"--time {column!r} is the same in every row, and orders none")
+        return times
+
+    def decimal_marks(self, names: Sequence[str]) -> dict[str, str | None]:
+        given = self.reading.roles.decimal
+        names = [name for name in names if name not in self.layout.categorical]
+        marks = decimal_marks([self.columns[name] for name in names], given)
+        if "," in marks and not given:
+            self.reading.notes.append("commas are read as decimal marks")
+        return dict(zip(names, marks, strict=True))
+
+    def space(
+        self,
+        names: Sequence[str],
+        role: str,
+        marks: dict[str, str | None],
+        labels: np.ndarray | None,
+    ) -> tuple[tuple[Column, ...], np.ndarray]:
+        """The features or the privileged columns, without identifiers, and their values."""
+        notes, faults = self.reading.notes, self.reading.faults
+        rows, before = next(iter(self.columns.values())).index, len(faults.messages)
+        columns, values = list[Column](), np.empty((len(names), len(rows)))
+        for name in names:
+            declared = name in self.layout.categorical
+            with faults.gathering():
+                read = read_column(self.columns[name], declared, marks.get(name), labels, notes)
+                if read is None:
+                    continue
+                if read[0].categories and not declared:
+                    read = self._merged(*read, labels if role == "feature" else None)
+                values[len(columns)] = read[1]
+                columns.append(read[0])
+                notes.extend(summary.spelling_notes(name, read[0].categories or ()))
+        values = np.ascontiguousarray(values[: len(columns)].T)
+        if names and len(faults.messages) == before and not varying(values).any():
+            kinds = (
+                "constant or empty" if len(columns) == len(names) else "constant or an identifier"
+            )
+            faults.add(f"every {role} column is {kinds}: {listing(names)}")
+        notes.extend(summary.pooling_notes(columns, values))
+        notes.extend(summary.column_notes(columns, values))
+        notes.extend(summary.wild_notes(columns, values, rows))
+        return tuple(columns), values
+
+    def _merged(
+        self, column: Column, values: np.ndarray, labels: np.ndarray | None
+    ) -> tuple[Column, np.ndarray]:
+        codes, notes = np.nan_to_num(values, nan=-1).astype(np.int64), self.reading.notes
+        codes, categories = merge_typings(column.name, codes, column.categories or (), notes)
+        column, values = replace(column, categories=categories), np.where(codes < 0, np.nan, codes)
+        return (
+            (column, values) if labels is None else merge_spellings(column, values, labels, notes)
         )

@@ -110,7 +110,7 @@ def test_a_column_never_stands_in_for_its_twin_in_another_case():
     [
         (FRAME[["ward"]], "lacks the columns 'dose', 'site'"),
         (FRAME.rename(columns={"dose": "doses"}), "nearest to 'dose' is 'doses'"),
-        (FRAME[["dose", "dose", "ward", "site"]], "'dose' is repeated"),
+        (pd.concat([FRAME, FRAME[["dose"]] + 1], axis=1), "'dose' is repeated"),
         (FRAME.assign(dose="high"), "row 0, column 'dose': 'high' is not a number"),
         (FRAME.assign(dose=np.inf), "infinite"),
         (VALUES, "needs 3 columns"),

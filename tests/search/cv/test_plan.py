@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from search.cli import parser
-from search.cv import memory
+from search.data import limits
 from search.errors import InputError
 from search.job import plan_search
 from search.options import Options
@@ -198,8 +198,8 @@ def test_bad_input_is_named(flags, message):
 
 
 def test_a_job_too_large_for_the_container_is_refused_with_the_estimate(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "CONTAINER_LIMIT", tmp_path / "memory.max")
-    memory.CONTAINER_LIMIT.write_text("1500000000\n")
+    monkeypatch.setattr(limits, "CONTAINER_LIMIT", tmp_path / "memory.max")
+    limits.CONTAINER_LIMIT.write_text("1500000000\n")
     plan()
     with pytest.raises(InputError, match=r"needs about 2\.\d GB of memory, .* has 1\.5 GB"):
         plan(table(10_000))

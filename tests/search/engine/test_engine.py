@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from search.cv.memory import available
+from search.data.limits import available
 
 
 def is_loopback(address):

@@ -107,7 +107,7 @@ def test_a_placeholder_that_is_a_category_stays_one(load, cells):
 def test_many_amounts_among_words_are_refused_and_not_made_categories(load, word):
     with pytest.raises(InputError, match="is not a number") as refusal:
         load([*map(str, INCOMES), *[word] * 200])
-    assert "--" not in str(refusal.value)
+    assert "--categorical" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_many_amounts_among_words_are_refused_and_not_made_categories(load, word
     [
         [f"${value}" for value in INCOMES],
         ["5%", "7%"] * 9,
-        [f"S{row}" for row in range(60)],
+        [f"{value} kg" for value in INCOMES],
         [f"2024-01-{day:02}" for day in range(1, 30)],
     ],
 )

@@ -1,0 +1,1 @@
+"""Files as people publish and save them, read as DataFrames. No cell is interpreted here."""

@@ -1,0 +1,56 @@
+"""What every format's reader is given, and how it finds the row of column names."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+
+from m2pi.model.cells import NUMBER, Faults, folded
+from search.data.tables.roles import Roles
+
+CHUNK_CELLS = 1_000_000
+HEAD_ROWS = 100  # among which the column names must be
+
+
+@dataclass
+class Reading:
+    """One table being read: what is known beforehand, and what is found on the way."""
+
+    roles: Roles
+    wanted: Sequence[str] = ()  # columns that it should have, by which its header is known
+    whole: bool = False  # `wanted` holds all the features, as it does for new rows
+    label: str | None = None  # the label's column, where the format itself has one
+    typed: bool = False  # its labels have types of their own, and are not merely names
+    notes: list[str] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
+    unusable: dict[int, str] = field(default_factory=dict)  # why, by the column's position
+
+    def matches(self, row: Sequence[object]) -> int:
+        """How many of the wanted names a row holds."""
+        return len({folded(str(cell)) for cell in row} & set(map(folded, self.wanted)))
+
+    def find_header(self, rows: Sequence[Sequence[object]]) -> int:
+        """Which of the first rows names the columns. Titles and notes may lie above it."""
+        matches = [self.matches(row) for row in rows]
+        widths = [len(filled(row)) for row in rows]
+        if not (most := max(matches)):
+            return next(i for i, width in enumerate(widths) if 2 * width >= max(widths))
+
+        def likeness(index: int) -> tuple[bool, int]:
+            return not any(map(NUMBER.fullmatch, filled(rows[index]))), widths[index]
+
+        return max((index for index, count in enumerate(matches) if count == most), key=likeness)
+
+    def check_usable(self, names: Sequence[str], positions: Container[int]) -> None:
+        """Add a fault for each of these columns whose cells the file does not really hold."""
+        for position, fault in self.unusable.items():
+            if position in positions:
+                self.faults.add(f"in column {names[position]!r}, {fault}")
+
+    def note_titles(self, rows: Sequence[Sequence[object]]) -> None:
+        """Say that these rows, above the header, are left out."""
+        if titles := [cells[0] for cells in map(filled, rows) if cells]:
+            self.notes.append(f"what lies above the column names is left out: {titles[0][:60]!r}")
+
+
+def filled(row: Sequence[object]) -> list[str]:
+    """A row's cells that are not empty, as text."""
+    return [text for cell in row if (text := str(cell).strip())]
