@@ -160,5 +160,5 @@ def _called_different(source: Source, run: int) -> list[bool]:
     train = source(random)[0]
     useless = {"site": random.integers(3, size=len(train)), "lab": random.normal(size=len(train))}
     found = search_here(train.assign(**useless), model="all", task="site", privileged="lab")
-    claims = [sentence for sentence in found.verdict if "The data cannot tell" not in sentence]
+    claims = [sentence for sentence in found.verdict if "cannot tell" not in sentence]
     return [any(claim.startswith(subject) for claim in claims) for subject in ("Tasks", "Priv")]

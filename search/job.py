@@ -2,8 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -19,10 +20,9 @@ from search.data.dataset import Dataset
 from search.data.load import Table, load
 from search.engine.connection import connect
 from search.errors import SearchError
-from search.models import TITLES
 from search.options import Options
+from search.report import wording
 from search.report.text import describe_plan
-from search.report.views import VIEWS
 from search.result import DryRun, Result
 from search.select.evaluate import evaluate
 from search.select.findings import Findings
@@ -48,7 +48,7 @@ def plan_search(data: Table | Dataset, test: Table | None, options: Options) -> 
 
 
 def run_search(data: Table | Dataset, test: Table | None, options: Options) -> Result:
-    """Run a search and record it. Nothing reaches MLflow until all trials have been run."""
+    """Run a search and record it. Its runs are opened at the start, and finished at the end."""
     plan = plan_search(data, test, options)
     _say(options, describe_plan(plan, in_full=False))
     identity, earlier = plan.identity(), as_format_1(plan)
@@ -64,14 +64,15 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
     ):
         rounds = Rounds(plan.strategy, journal)
         reused = len(rounds.done)
+        search_id, command = _search_id(plan, journal), _command(data, test, plan.options)
         try:
-            store = _run_trials(plan, rounds)
-            command = _command(data, test, plan.options)
-            findings = conclude(plan, rounds, _search_id(plan, journal), command)
+            with ExitStack() as ending:
+                store = _run_trials(plan, rounds, search_id, command, ending)
+                findings = conclude(plan, rounds, search_id, command)
 
-            from search.report.record import record
+                from search.report.record import record
 
-            recorded = record(store, findings)
+                recorded = record(store, findings)
             journal.finish()
         except (KeyboardInterrupt, SearchError, TrackingError) as error:
             done = len(rounds.done)
@@ -80,7 +81,7 @@ def run_search(data: Table | Dataset, test: Table | None, options: Options) -> R
                 kept_note = _kept(plan, done)
                 error.add_note(f"{kept_note}. To finish, run the same command with --resume.")
             raise
-    _say(options, *(f"{TITLES[one.name]}: {note}" for one in findings.models for note in one.notes))
+    _say(options, *wording.notes(findings))
     return Result(findings, recorded.run_ids, recorded.model_uris, recorded.report, reused, store)
 
 
@@ -98,21 +99,25 @@ def _kept(plan: Plan, count: int) -> str:
     return f"{count:,}{total} trials are kept"
 
 
-def _run_trials(plan: Plan, rounds: Rounds) -> Store:
+def _run_trials(
+    plan: Plan, rounds: Rounds, search_id: str, command: str, ending: ExitStack
+) -> Store:
     """Run the open trials, once it is known that the record can be written."""
     options = plan.options
     if not rounds.open:
-        return _open_store(options)
+        return ending.enter_context(_unless_cut_short(_open_store(options), search_id))
 
     # Starting Ray and running trials are mostly waiting, so MLflow's slow start goes on meanwhile.
     # Both change the warning filters, which is not thread-safe, so one guard spans the two threads.
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(1) as background:
         opening = background.submit(_open_store, options)
         with connect(options.address, options.cpus, plan.memory.trial) as cpus:
-            store = opening.result()
+            store = ending.enter_context(_unless_cut_short(opening.result(), search_id))
             # Imported late, since Ray reads the settings that `connect` makes on its first import.
             from search.engine.tuning import run_trials
+            from search.report.progress import Progress
 
+            progress = Progress(store, plan, rounds, search_id, command, background)
             background.submit(_warm_up)
             with tqdm(
                 total=len(rounds.done) + len(rounds.open),
@@ -125,10 +130,24 @@ def _run_trials(plan: Plan, rounds: Rounds) -> Store:
                 def advance() -> None:
                     bar.total = len(rounds.done) + len(rounds.open)  # which each round adds to
                     bar.update()
+                    progress.update()
 
                 rounds.on_result = advance
                 run_trials(plan.training_data, rounds, plan.solver_config, plan.memory.trial, cpus)
     return store
+
+
+@contextmanager
+def _unless_cut_short(store: Store, search_id: str) -> Iterator[Store]:
+    """If the block does not reach its end, nor do the search's runs go on running."""
+    from tracking.runs import abandon
+
+    try:
+        yield store
+    except BaseException as error:
+        with suppress(TrackingError):
+            abandon(store, search_id, "FAILED" if isinstance(error, SearchError) else "KILLED")
+        raise
 
 
 def _warm_up() -> None:
@@ -138,7 +157,7 @@ def _warm_up() -> None:
 
 
 def _open_store(options: Options) -> Store:
-    store = open_store(options.tracking_uri, options.experiment, VIEWS)
+    store = open_store(options.tracking_uri, options.experiment)
     _say(options, *store.notes)
     return store
 

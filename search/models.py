@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Variant:
-    """A model: its title, and which of "tasks" and "privileged" features it uses."""
+    """A model, in its title and in plain words, and which of "tasks" and "privileged" it uses."""
 
     title: str
+    about: str
     parts: frozenset[str] = frozenset()
 
 
-MODELS = {
-    "msvm": Variant("MSVM"),
-    "mpisvm": Variant("MPiSVM", frozenset({"privileged"})),
-    "m2svm": Variant("M²SVM", frozenset({"tasks"})),
-    "m2pisvm": Variant("M²PiSVM", frozenset({"tasks", "privileged"})),
+MODELS = {  # the simplest first
+    "msvm": Variant("MSVM", "plain"),
+    "mpisvm": Variant("MPiSVM", "with privileged features", frozenset({"privileged"})),
+    "m2svm": Variant("M²SVM", "with tasks", frozenset({"tasks"})),
+    "m2pisvm": Variant(
+        "M²PiSVM", "with tasks and privileged features", frozenset({"tasks", "privileged"})
+    ),
 }
 TITLES = {name: model.title for name, model in MODELS.items()}
 BY_PARTS = {model.parts: name for name, model in MODELS.items()}

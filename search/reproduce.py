@@ -40,11 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
         from search.paper.experiments import reproduce
         from search.paper.protocol import PROTOCOLS
         from search.paper.tables import markdown, record_reproduction
-        from search.report.views import VIEWS
         from tracking.store import open_store, ui_command
 
         dataset = load(arguments.data, None, Options(data_dir=arguments.data_dir))
-        store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}", VIEWS)
+        store = open_store(arguments.tracking_uri, f"m2pi-paper-{arguments.data}")
         print(*dataset.summary, *store.notes, sep="\n", file=sys.stderr)
         reproduction = reproduce(dataset, PROTOCOLS[arguments.data], store)
         show(markdown(reproduction))

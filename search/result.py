@@ -11,7 +11,7 @@ from search.cv.plan import Plan
 from search.report.files import out_of_fold
 from search.report.text import describe_plan, describe_result, needs
 from search.select.figures import Figures
-from search.select.findings import Findings, ModelResult
+from search.select.findings import Difference, Findings, ModelResult
 from tracking.store import Store
 
 if TYPE_CHECKING:
@@ -56,6 +56,16 @@ class Result:
         return {result.name: TunedSVM(result.model) for result in self.findings.models}
 
     @property
+    def recommended(self) -> str:
+        """The name of the model to ship, chosen by cross-validation alone."""
+        return self.findings.recommended
+
+    @property
+    def best(self) -> "TunedSVM":
+        """The recommended model's winner."""
+        return self.winners[self.recommended]
+
+    @property
     def out_of_fold(self) -> dict[str, pd.DataFrame]:
         """Each winner's prediction and probabilities for every training row, from its own fold."""
         return {one.name: out_of_fold(self.findings, one) for one in self.findings.models}
@@ -73,20 +83,15 @@ class Result:
         """The winners and their errors, as plain values."""
         findings = self.findings
         return {
+            "recommended": findings.recommended,
+            "reason": findings.reason,
             "models": {result.name: self._summarise(result) for result in findings.models},
             "search": findings.search,
             "metric": findings.metric.name,
             "split": findings.split,
             "guess_error": findings.guess_error,
-            "differences": [
-                {
-                    "model": pair.model,
-                    "baseline": pair.baseline,
-                    "difference": pair.estimate.value,
-                    "interval": [pair.estimate.low, pair.estimate.high],
-                }
-                for pair in findings.differences
-            ],
+            "differences": list(map(_difference, findings.differences)),
+            "test_differences": list(map(_difference, findings.test_differences)),
             "verdict": list(findings.verdict),
             "report": self.report,
         }
@@ -127,3 +132,12 @@ class Result:
         if self.as_json:
             return json.dumps(self.summary, indent=2)
         return describe_result(self.findings, self.model_uris, self.report, self.store)
+
+
+def _difference(pair: Difference) -> dict[str, Any]:
+    return {
+        "model": pair.model,
+        "baseline": pair.baseline,
+        "difference": pair.estimate.value,
+        "interval": [pair.estimate.low, pair.estimate.high],
+    }

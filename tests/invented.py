@@ -86,6 +86,10 @@ def invent_findings(
     models=("m2pisvm",), grid=GRID, classes=("a", "b"), tasks=("s", "t"), failed=()
 ):
     plain = {axis: grid[axis] for axis in ("sigma", "beta")}
+    differences = tuple(
+        Difference(name, base, Estimate(-0.02, -0.045, 0.005))
+        for base, name in itertools.combinations(models, 2)
+    )
     return Findings(
         search_id=uuid.uuid4().hex,
         data="table.csv",
@@ -105,10 +109,11 @@ def invent_findings(
             invent_result(name, plain if name == "msvm" else grid, classes, tasks, failed)
             for name in models
         ),
-        differences=tuple(
-            Difference(name, models[0], Estimate(-0.02, -0.05, 0.01)) for name in models[1:]
-        ),
-        verdict=("The data cannot tell whether tasks helped.",),
+        differences=differences,
+        test_differences=differences,
+        recommended=models[-1],
+        reason="Its expected error is the best.",
+        verdict=("Cross-validation cannot tell whether tasks helped.",),
     )
 
 

@@ -10,6 +10,7 @@ SEARCH_TAG = "m2pi.search_id"
 KIND_TAG = "m2pi.kind"
 MODEL_TAG = "m2pi.model"
 MODEL_URI_TAG = "m2pi.model_uri"
+NOTE_TAG = "mlflow.note.content"  # a description, in Markdown
 SETTING_TAG = "m2pi.setting"
 
 
@@ -33,10 +34,17 @@ class Child:
 
 @dataclass(frozen=True)
 class Parent:
-    """The run of one model's search. `files` holds text, by path."""
+    """The run of one model's search, and the name that its model gets."""
 
     entry: Entry
-    description: str
     children: list[Child]
-    files: dict[str, str]
     model: Model
+    title: str
+
+
+@dataclass(frozen=True)
+class Pages:
+    """What is written of a parent once the models have URIs. `files` holds text, by path."""
+
+    description: str
+    files: dict[str, str]

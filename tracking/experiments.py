@@ -2,24 +2,35 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
-from tracking import database, folder, writable
-from tracking.store import OR_ELSEWHERE, TrackingError, hide_password, is_database, reporting
-from tracking.views import Views, experiment_tags
+from tracking import database, folder, views, writable
+from tracking.store import (
+    OR_ELSEWHERE,
+    Store,
+    TrackingError,
+    connect,
+    hide_password,
+    is_database,
+    reporting,
+)
+
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI shows it as GenAI's
+MIXED_VIEW = views.VIEW_TAG + "settings"  # of the first release: it plots all searches as one grid
 
 
-def prepare(client: MlflowClient, name: str, views: Views) -> Experiment:
+def prepare(client: MlflowClient, name: str) -> Experiment:
     """The experiment, once it is known that a record can be written to it."""
     uri = client.tracking_uri
     if not is_database(uri):
         writable.check_version(client)
         # With no location, the server places its files.
-        found = _find(client, name) or _create(client, name, None, views)
+        found = _find(client, name) or _create(client, name, None)
         if uri.startswith("http"):  # a hosted service has rules of its own for names and files
             writable.check_server(client, found)
         return found
@@ -33,7 +44,18 @@ def prepare(client: MlflowClient, name: str, views: Views) -> Experiment:
         return existing
     location = database.files_beside(file).as_uri() if file else _own_location(client)
     writable.check_database(client, location)
-    return _create(client, name, location, views)
+    return _create(client, name, location)
+
+
+def present(store: Store, saved_views: Mapping[str, str], description: str) -> None:
+    """Give the experiment these views, by their tags, and this description."""
+    with reporting("write to", store.uri):
+        client = connect(store.uri)
+        tags = client.get_experiment(store.experiment_id).tags
+        for key, value in (views.description(tags, description) | dict(saved_views)).items():
+            client.set_experiment_tag(store.experiment_id, key, value)
+        if MIXED_VIEW in tags:
+            client.delete_experiment_tag(store.experiment_id, MIXED_VIEW)
 
 
 def notes(experiment: Experiment, file: Path | None) -> tuple[str, ...]:
@@ -66,11 +88,11 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
     return found
 
 
-def _create(client: MlflowClient, name: str, location: str | None, views: Views) -> Experiment:
+def _create(client: MlflowClient, name: str, location: str | None) -> Experiment:
     remedy = f"Name another --experiment, {OR_ELSEWHERE}"
     with reporting("add an experiment to", client.tracking_uri, remedy):
         try:
-            client.create_experiment(name, location, experiment_tags(views))
+            client.create_experiment(name, location, KIND)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
                 raise

@@ -1,17 +1,21 @@
-"""Recording a finished search: a parent run for each model, a child for each grid point."""
+"""Recording a search: a parent run for each model, and a child for each setting.
+
+A parent is RUNNING or KILLED until `finish` has written all that belongs to it. Every step can be
+repeated, so the same calls complete a record that was cut short.
+"""
 
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunInfo, RunTag
 
 from tracking import entries, private
-from tracking.entries import Child, Entry, Parent
+from tracking.entries import Child, Entry, Pages, Parent
 from tracking.folder import local_path
 from tracking.saved import log_model
 from tracking.store import Store, connect, is_database, redact, reporting
@@ -19,72 +23,86 @@ from tracking.store import Store, connect, is_database, redact, reporting
 CLIENT_THREADS = 4
 
 
-@dataclass(frozen=True)
-class Record:
-    """Where a search was recorded. The mappings are by model name."""
+def open_parents(store: Store, search_id: str, openings: Mapping[str, Entry]) -> dict[str, Run]:
+    """Each model's run. One that is not finished is set RUNNING, and given its entry."""
+    with reporting("write to", store.uri):
+        client, now = connect(store.uri), int(time.time() * 1000)
+        runs = _parents(client, store, search_id)
+        for position, (name, entry) in enumerate(openings.items()):
+            if name not in runs:
+                runs[name] = client.create_run(store.experiment_id, now - position, entry.tags)
+            if runs[name].info.status != "FINISHED":
+                client.update_run(runs[name].info.run_id, "RUNNING")
+                _log(client, runs[name].info, entry)
+        return {name: runs[name] for name in openings}
 
-    run_ids: dict[str, str]
-    model_uris: dict[str, str]
-    report: str  # a local path where there is one, else the artifact's URI
+
+def log_progress(store: Store, steps: Sequence[tuple[str, int, Entry]]) -> None:
+    """Add to runs, by their ids, the tags and metrics that they had at some steps."""
+    with reporting("write to", store.uri):
+        client, now = connect(store.uri), int(time.time() * 1000)
+        for run_id, step, entry in steps:
+            metrics = [Metric(key, value, now, step) for key, value in entry.metrics.items()]
+            tags = [RunTag(key, value) for key, value in entry.tags.items()]
+            client.log_batch(run_id, metrics, tags=tags, synchronous=True)
 
 
-def record(store: Store, search_id: str, parents: Sequence[Parent], report: str) -> Record:
-    """Record a search, or complete its record if an earlier call was cut short.
-
-    A parent is marked KILLED as soon as it exists, and FINISHED once all that belongs to it is
-    written. Every step between can be repeated. `report` names one of the first parent's files.
-    """
+def abandon(store: Store, search_id: str, status: str) -> None:
+    """End the parents that are still running, as KILLED or FAILED."""
     with reporting("write to", store.uri):
         client = connect(store.uri)
-        search = f"tags.`{entries.SEARCH_TAG}` = '{search_id}'"
-        begun = {
-            run.data.tags[entries.MODEL_TAG]: run
-            for run in _find(client, store, f"{search} and tags.`{entries.KIND_TAG}` = 'search'")
-        }
-        now = int(time.time() * 1000)
+        for run in _parents(client, store, search_id).values():
+            if run.info.status == "RUNNING":
+                client.set_terminated(run.info.run_id, status)
 
-        runs = {}
-        for position, parent in enumerate(parents):
-            run = begun.get(name := parent.entry.tags[entries.MODEL_TAG])
-            if run is None or run.info.status != "FINISHED":
-                run = _write_parent(client, store, parent, run, now - position)
-            runs[name] = run
+
+def write_results(store: Store, search_id: str, parents: Mapping[str, Parent]) -> dict[str, Run]:
+    """Write each parent's entry, children and model. Returns their runs, which name the models."""
+    runs = open_parents(store, search_id, {name: one.entry for name, one in parents.items()})
+    with reporting("write to", store.uri):
+        client = connect(store.uri)
+        for name, parent in parents.items():
+            info = runs[name].info
+            if info.status != "FINISHED":
+                written = list(_find(client, store, f"tags.`mlflow.parentRunId` = '{info.run_id}'"))
+                _write_children(client, store, info, parent.children, written)
+            if entries.MODEL_URI_TAG not in runs[name].data.tags:
+                uri = log_model(parent.model, info.run_id, store.uri, parent.title)
+                client.set_tag(info.run_id, entries.MODEL_URI_TAG, uri)
+        return {name: client.get_run(run.info.run_id) for name, run in runs.items()}
+
+
+def finish(store: Store, runs: Mapping[str, Run], pages: Mapping[str, Pages]) -> None:
+    """Write each parent's files and description, which its model gets too, and mark it FINISHED."""
+    with reporting("write to", store.uri):
+        client = connect(store.uri)
+        for name, run in runs.items():
+            if run.info.status != "FINISHED":
+                run_id, note = run.info.run_id, pages[name].description
+                _log_files(client, run_id, pages[name].files)
+                client.set_tag(run_id, entries.NOTE_TAG, note)
+                model_id = run.data.tags[entries.MODEL_URI_TAG].removeprefix("models:/")
+                client.set_logged_model_tags(model_id, {entries.NOTE_TAG: note})
+                client.set_terminated(run_id, "FINISHED")
 
         # A request that is repeated because its answer was lost makes a second, empty run.
+        search = f"tags.`{entries.SEARCH_TAG}` = '{run.data.tags[entries.SEARCH_TAG]}'"
         for stray in list(_find(client, store, f"{search} and attributes.status = 'RUNNING'")):
             client.set_terminated(stray.info.run_id, "KILLED")
             client.delete_run(stray.info.run_id)
 
-    page = f"{next(iter(runs.values())).info.artifact_uri}/{report}"
-    return Record(
-        run_ids={name: run.info.run_id for name, run in runs.items()},
-        model_uris={name: run.data.tags[entries.MODEL_URI_TAG] for name, run in runs.items()},
-        report=str(local_path(page) or redact(page)),
-    )
+
+def file_of(run: Run, name: str) -> str:
+    """Where one of a run's files is: a local path if there is one, else its URI."""
+    uri = f"{run.info.artifact_uri}/{name}"
+    return str(local_path(uri) or redact(uri))
 
 
-def _write_parent(
-    client: MlflowClient,
-    store: Store,
-    parent: Parent,
-    begun: Run | None,
-    start: int,
-) -> Run:
-    entry = parent.entry
-    run = begun or client.create_run(store.experiment_id, start, entry.tags)
-    run_id = run.info.run_id
-    client.set_terminated(run_id, "KILLED")
-    _log(client, run.info, entry)
-    client.set_tag(run_id, "mlflow.note.content", parent.description)
-
-    written = list(_find(client, store, f"tags.`mlflow.parentRunId` = '{run_id}'")) if begun else []
-    _write_children(client, store, run.info, parent.children, written)
-
-    _log_files(client, run_id, parent.files)
-    if entries.MODEL_URI_TAG not in run.data.tags:
-        client.set_tag(run_id, entries.MODEL_URI_TAG, log_model(parent.model, run_id, store.uri))
-    client.set_terminated(run_id, "FINISHED")
-    return client.get_run(run_id)
+def _parents(client: MlflowClient, store: Store, search_id: str) -> dict[str, Run]:
+    """By model. Of two that a repeated request made, the one that was written to."""
+    search = f"tags.`{entries.SEARCH_TAG}` = '{search_id}' and tags.`{entries.KIND_TAG}` = 'search'"
+    found = sorted(_find(client, store, search), key=lambda run: len(run.data.params))
+    return {run.data.tags[entries.MODEL_TAG]: run for run in found}
 
 
 def _write_children(

@@ -29,14 +29,14 @@ IN_STORE = ("models:/", "runs:/")
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "threadpoolctl")
 
 
-def log_model(model: Model, run_id: str, tracking_uri: str) -> str:
+def log_model(model: Model, run_id: str, tracking_uri: str, name: str = IN_RUN) -> str:
     """Log the model of an existing run, and return its URI. A second call replaces its files.
 
-    It takes its name, parameters and metrics from the run.
+    It takes its parameters and metrics from the run.
     """
     client = MlflowClient(tracking_uri)
     run = client.get_run(run_id)
-    name = re.sub(r"""[/:.%"']""", "_", run.info.run_name)  # MLflow refuses these
+    name = re.sub(r"""[/:.%"']""", "_", name)  # MLflow refuses these
     logged = _model_of(client, run) or client.create_logged_model(
         run.info.experiment_id, name, run_id, params=run.data.params
     )

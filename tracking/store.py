@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from m2pi.command import Failure
 from tracking.quiet import quietly
-from tracking.views import Views
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -63,7 +62,7 @@ def is_database(uri: str) -> bool:
     return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", uri) is not None
 
 
-def open_store(uri: str | None, experiment: str, views: Views) -> Store:
+def open_store(uri: str | None, experiment: str) -> Store:
     """Open the store for a record, creating the experiment, and a SQLite database, if new."""
     from tracking import database, experiments
 
@@ -75,7 +74,7 @@ def open_store(uri: str | None, experiment: str, views: Views) -> Store:
                 database.create(file)
         client = connect(uri)
     with reporting("write to", uri):
-        found = experiments.prepare(client, experiment, views)
+        found = experiments.prepare(client, experiment)
         return Store(uri, experiment, found.experiment_id, experiments.notes(found, file))
 
 

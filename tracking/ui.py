@@ -1,4 +1,4 @@
-"""Serve the MLflow UI on this machine, and print the address of the runs table."""
+"""Serve the MLflow UI on this machine, and print the address of the latest search."""
 
 import argparse
 import os
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from m2pi.command import exit_status
 from tracking import store
 from tracking.store import DEFAULT_EXPERIMENT, DEFAULT_URI, TrackingError
-from tracking.views import VIEW_TAG, WINNERS
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -53,7 +52,8 @@ def review(uri: str, experiment: str | None, port: int) -> None:
         if not store.is_database(uri) and not uri.startswith(("http://", "https://")):
             raise ValueError("only a database or an http(s) server can be shown")
         with store.reading(uri) as current:
-            page = _runs_page(_experiment(MlflowClient(current), experiment))
+            client = MlflowClient(current)
+            page = _runs_page(client, _experiment(client, experiment))
             if store.is_database(uri):
                 files = database.files_beside(file) if file else Path("mlruns").absolute()
                 _serve(current, files, _listen(port), page)
@@ -70,10 +70,17 @@ def _listen(port: int) -> socket.socket:
         raise TrackingError(f"Cannot use port {port}: {reason}. Choose one with --port.") from None
 
 
-def _runs_page(experiment: "Experiment") -> str:
-    """The runs table, relative to the server. An experiment made by others has no saved view."""
-    view = f"&viewStateShareKey={WINNERS}" if VIEW_TAG + WINNERS in experiment.tags else ""
-    return f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning{view}"
+def _runs_page(client: "MlflowClient", experiment: "Experiment") -> str:
+    """Of the first saved view that has any runs. An experiment made by others has none."""
+    from tracking import views
+
+    for key in (views.LATEST, views.WINNERS):
+        view = experiment.tags.get(views.VIEW_TAG + key)
+        if view and client.search_runs(
+            [experiment.experiment_id], views.filter_of(view), max_results=1
+        ):
+            return views.runs_page(experiment.experiment_id, key)
+    return views.runs_page(experiment.experiment_id, None)
 
 
 def _experiment(client: "MlflowClient", name: str | None) -> "Experiment":

@@ -55,6 +55,7 @@ class Axis:
     name: str  # of its keyword, its column and its key in the record
     symbol: str
     help: str
+    meaning: str  # for a reader of the report, who may not know the paper
     domain: Domain
     simplest_first: Callable[[Any], Any]  # sorts its values; the simplest wins a tie
     tie_rank: int  # the axis of the highest rank breaks ties first
@@ -84,6 +85,7 @@ _DECLARED = (
         "sigma",
         "σ",
         "σ in the kernel exp(−σ d(x, z))",
+        "how narrow the kernel is. A larger value follows the training rows more closely.",
         FINITE,
         simplest_first=pos,
         tie_rank=1,
@@ -96,6 +98,7 @@ _DECLARED = (
         "beta",
         "β",
         "the penalty β = 1/C",
+        "the penalty on a complex classifier. A larger value makes it smoother.",
         FINITE,
         simplest_first=neg,
         tie_rank=2,
@@ -108,6 +111,7 @@ _DECLARED = (
         "gamma",
         "γ",
         "the penalty on the privileged correction; inf drops it",
+        "the penalty on the privileged features' correction. At ∞ there is no correction.",
         POSITIVE,
         simplest_first=neg,
         tie_rank=4,
@@ -118,6 +122,8 @@ _DECLARED = (
         "gamma_units",
         "γ units",
         "γ in mean row sums of Q*, a unit that follows σ and ρ",
+        "γ, divided by a scale that follows σ and ρ, so that one value is equally strong in "
+        "every setting. Below 1 the correction dominates, and above 10 it barely acts.",
         POSITIVE,
         simplest_first=neg,
         tie_rank=4,
@@ -131,6 +137,7 @@ _DECLARED = (
         "rho",
         "ρ",
         "how closely tasks keep to the shared classifier",
+        "how closely each task keeps to the classifier that all share.",
         FINITE,
         simplest_first=neg,
         tie_rank=3,
@@ -143,6 +150,8 @@ _DECLARED = (
         "transfer",
         "transfer",
         "the weight, 0 to 1, of privileged features transferred into the kernel",
+        "the weight of the privileged features, as estimated from the others. At 0 they are not "
+        "used.",
         SHARE,
         simplest_first=pos,
         tie_rank=5,
@@ -154,6 +163,7 @@ _DECLARED = (
         "kernel",
         "kernel",
         "the distance d: rbf for the paper's ‖x − z‖², or l1 for ‖x − z‖₁",
+        "rbf measures squared distances between rows, and l1 absolute ones.",
         _names("rbf", "l1"),
         simplest_first=("rbf", "l1").index,
         tie_rank=7,
@@ -164,6 +174,8 @@ _DECLARED = (
         "scale",
         "scale",
         "of number columns: standard, rank or none",
+        "standard centres and scales each column, and rank first replaces its values by their "
+        "ranks.",
         _names("standard", "rank", "none"),
         simplest_first=("standard", "rank", "none").index,
         tie_rank=8,
@@ -174,6 +186,7 @@ _DECLARED = (
         "relevance",
         "relevance",
         "off, or on to weight each column by how much it tells of the label",
+        "on weights each column by how much it tells of the label.",
         _names("off", "on"),
         simplest_first=("off", "on").index,
         tie_rank=6,
@@ -184,6 +197,7 @@ _DECLARED = (
         "class_weight",
         "class weight",
         "none, or balanced to give every class the same weight in a fit",
+        "balanced makes every class count the same in a fit.",
         _names("none", "balanced"),
         simplest_first=("none", "balanced").index,
         tie_rank=9,

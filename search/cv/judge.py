@@ -51,6 +51,11 @@ class Judge:
         }
         return float(losses[self.metric])
 
+    @property
+    def unit(self) -> float:
+        """The mean loss of a model that knows nothing, not even the classes' frequencies."""
+        return float(np.log(len(self.frequencies))) if self.metric is LOG_LOSS else 0.5
+
     def among(self, rows: np.ndarray) -> Self:
         """Of some of its rows."""
         parts = {name: getattr(self, name)[rows] for name in ("labels", "weights", "units")}

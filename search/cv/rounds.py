@@ -43,6 +43,7 @@ class Rounds:
         self.open: dict[str, Trial] = {}  # by key, this round's trials that have no result yet
         self.done: dict[str, Trial] = {}
         self.tried: Sequence[Tried] = ()  # once the strategy has ended
+        self.count = 0  # of the rounds that have begun
         self.on_result: Callable[[], object] = lambda: None
         self._journal, self._rounds = journal, strategy(self.result)
         self._advance()
@@ -66,6 +67,7 @@ class Rounds:
             except StopIteration as end:
                 self.tried = end.value
                 return
+            self.count += 1
             kept = self._journal.keys()
             for trial in trials:
                 key = trial.key

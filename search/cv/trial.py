@@ -30,6 +30,11 @@ class Setting:
     gamma: float
     scaling: Scaling = field(default_factory=Scaling)
 
+    @property
+    def uses_privileged(self) -> bool:
+        """Whether its fit depends on the privileged features."""
+        return self.gamma < np.inf or bool(self.kernel.transfer)
+
 
 @dataclass(frozen=True)
 class Trial:

@@ -119,7 +119,7 @@ def _errors(result: ModelResult) -> list[str]:
     return [
         percent(_best_error(result)),
         percent(result.expected.value),
-        wording.interval(ERROR, result.expected),
+        wording.interval(ERROR, result.expected, 0.0),
         wording.winner(result),
     ]
 

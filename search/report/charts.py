@@ -17,9 +17,9 @@ import numpy as np
 from search.metrics import ERROR, Metric
 from search.report.wording import figure, shorten
 
-INK, MUTED, RULE, BLUE, ORANGE = "#1f2933", "#66737f", "#e1e6eb", "#1f5fa8", "#d9590b"
+INK, MUTED, RULE, BLUE, ORANGE = "#1f2933", "#66737f", "#e1e6eb", "#1f5fa8", "#c44d05"
 SERIES = (BLUE, ORANGE, "#2b8a3e", "#862e9c")
-PALE, DARK = np.array([238, 244, 251]), np.array([12, 60, 120])
+PALE, DARK = np.array([247, 250, 254]), np.array([110, 168, 228])  # INK reads on both
 LABEL_LENGTH = 32
 MARGIN = 14
 
@@ -64,8 +64,7 @@ def heat_map(
         x, y, shade = left + j * width, top + i * height, shades[i, j]
         fill = "rgb({:.0f},{:.0f},{:.0f})".format(*(PALE + shade * (DARK - PALE)))
         parts.append(_box(x, y, width, height, f'fill="{fill}" stroke="white"'))
-        ink = "white" if shade > 0.55 else INK
-        parts.append(_text(x + width / 2, y + height / 2, texts[i, j], fill=ink))
+        parts.append(_text(x + width / 2, y + height / 2, texts[i, j]))
     if marked:
         x, y = left + marked[1] * width, top + marked[0] * height
         parts.append(_box(x, y, width, height, f'fill="none" stroke="{ORANGE}" stroke-width="3"'))
@@ -83,7 +82,13 @@ def heat_map(
 
 
 def curve(
-    title: str, axis: Axis, errors: np.ndarray, marked: int, ends: Sequence[str], metric: Metric
+    title: str,
+    axis: Axis,
+    errors: np.ndarray,
+    marked: int,
+    ends: Sequence[str],
+    metric: Metric,
+    margin: float,
 ) -> str:
     """Figures at evenly spaced steps along an axis. A step with NaN shows its word of `ends`."""
     step = max(56.0, 300 / len(errors), 10 + max(map(_width, axis.labels)))
@@ -102,7 +107,7 @@ def curve(
             parts.append(_text(x, bottom - 10, ends[i], fill=MUTED))
         else:
             parts.append(_dot(x, y, ORANGE if i == marked else BLUE))
-            text = _text(x, y - 14, figure(metric, errors[i]))
+            text = _text(x, y - 14, figure(metric, errors[i], margin))
             parts.append(f'<g stroke="white" stroke-width="4" paint-order="stroke">{text}</g>')
     parts.append(_label((left + right) / 2, bottom + 36, axis.name))
     return _svg(title, right, bottom + 44, parts)
@@ -112,6 +117,7 @@ def dots(
     title: str,
     labels: Sequence[str],
     series: Mapping[str, Sequence[Dot | None]],
+    margin: float,
     metric: Metric = ERROR,
 ) -> str:
     """A row for each label, with a dot for each of one or two series, and its figure beside it."""
@@ -132,8 +138,8 @@ def dots(
         parts.append(_text(figures, top - 8, name, "end", fill=colour))
         for i, dot in enumerate(column):
             if dot:
-                y = top + 24 * i + 12
-                parts.append(_text(figures, y, figure(metric, dot.value), "end", fill=colour))
+                y, text = top + 24 * i + 12, figure(metric, dot.value, margin)
+                parts.append(_text(figures, y, text, "end", fill=colour))
                 y += 6 * k - 3 * (len(series) - 1)
                 if dot.low is not None and dot.high is not None:
                     parts.append(_line(place(dot.low), y, place(dot.high), y, colour, 2))

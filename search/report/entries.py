@@ -3,12 +3,10 @@
 import hashlib
 import math
 import re
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from search.cv.axes import CHART_SCALES, Parameter
-from search.metrics import AUC
 from search.models import TITLES
 from search.report import wording
 from search.select.figures import Figures
@@ -22,22 +20,41 @@ from tracking.entries import (
     Child,
     Entry,
 )
+from tracking.views import RANK
 
 NAME_LENGTH = 200
 VALUE_LENGTH = 6000
 
 
+def title(model: str, data: str) -> str:
+    """Such as "MSVM on digits"."""
+    return wording.shorten(f"{TITLES[model]} on {data}", NAME_LENGTH // 2)
+
+
+def run_name(name: str) -> dict[str, str]:
+    """The tag that names a run. The UI shows about 18 letters of it, so the figure comes early."""
+    return {"mlflow.runName": wording.shorten(name, NAME_LENGTH)}
+
+
+def parent_tags(search_id: str, model: str, command: str) -> dict[str, str]:
+    """Those that are known when a search starts."""
+    return {
+        "m2pi.format": FORMAT,
+        "m2pi.command": wording.shorten(command, VALUE_LENGTH),
+        SEARCH_TAG: search_id,
+        KIND_TAG: "search",
+        MODEL_TAG: model,
+    }
+
+
 def parent_entry(findings: Findings, result: ModelResult) -> Entry:
     """The run of one model's search, which tells the whole story with its children collapsed."""
     best = result.settings.iloc[result.best].to_dict()
-    tags = {
-        "mlflow.runName": wording.shorten(f"{TITLES[result.name]} on {findings.data}", NAME_LENGTH),
-        "m2pi.format": FORMAT,
-        "m2pi.command": wording.shorten(findings.command, VALUE_LENGTH),
-        SEARCH_TAG: findings.search_id,
-        KIND_TAG: "search",
-        MODEL_TAG: result.name,
-    }
+    rank = [one.name for one in findings.ranked].index(result.name) + 1
+    figure = wording.loss(findings.metric, result.expected.value, findings.best.expected)
+    star = "★ " * (rank == 1 < len(findings.models))
+    name = f"{star}{TITLES[result.name]} {figure} on {findings.data}: {wording.winner(result)}"
+    tags = parent_tags(findings.search_id, result.name, findings.command) | run_name(name)
     facts = {
         "model": result.name,
         "data": findings.data,
@@ -57,12 +74,12 @@ def parent_entry(findings: Findings, result: ModelResult) -> Entry:
         facts[f"grid.{_parameter_key(axis)}"] = " ".join(map(str, values))
     params = {key: wording.shorten(str(fact), VALUE_LENGTH) for key, fact in facts.items()}
     params |= {_parameter_key(one): str(best[one.column]) for one in result.parameters}
-    params |= _chart_axes(best, result)
 
     metrics = _metrics(best, result) | {
         "expected_error": result.expected.value,
         "expected_error_low": result.expected.low,
         "expected_error_high": result.expected.high,
+        RANK: rank,
         "guess_error": findings.guess_error,
         "failed_settings": float((result.settings["failure"] != "").sum()),
         "dropped_settings": float((result.settings["dropped"] != "").sum()),
@@ -90,7 +107,8 @@ def children(findings: Findings, result: ModelResult) -> list[Child]:
     their parent's date and best first: the parents come on top, and then the settings that count.
     """
     keys = {one.column: _parameter_key(one) for one in result.parameters}
-    errors = findings.metric.flip(result.settings[findings.metric.column])
+    metric = findings.metric
+    errors = metric.flip(result.settings[metric.column])
     ranks = errors.rank(method="first", na_option="bottom").astype(int).tolist()
     shared = {
         SEARCH_TAG: findings.search_id,
@@ -99,12 +117,13 @@ def children(findings: Findings, result: ModelResult) -> list[Child]:
     named = [one for one in result.parameters if one.task or one in result.axes]
     runs = []
     for index, row in enumerate(result.settings.to_dict("records")):
-        name = wording.shorten(wording.setting(row, named), NAME_LENGTH)
-        tags = shared | {"mlflow.runName": name, SETTING_TAG: str(index)}
+        end = "failed:" if row["failure"] else "dropped:" if row["dropped"] else ""
+        end = end or wording.figure(metric, row[metric.column], wording.finer(result))
+        tags = shared | run_name(f"{end} {wording.setting(row, named)}") | {SETTING_TAG: str(index)}
         if row["failure"]:
             tags["m2pi.failure"] = wording.shorten(row["failure"], VALUE_LENGTH)
         if row["dropped"]:
-            tags |= {"m2pi.dropped": row["dropped"], "mlflow.runName": f"dropped: {name}"}
+            tags["m2pi.dropped"] = row["dropped"]
         params = {key: str(row[name]) for name, key in keys.items()} | _chart_axes(row, result)
         entry = Entry(tags, params | {"solver": row["solver"]}, _metrics(row, result))
         age = len(TITLES) + (0 if index == result.best else ranks[index])
@@ -137,27 +156,3 @@ def task_key(prefix: str, task: str) -> str:
     if plain != task:
         plain += "-" + hashlib.sha256(task.encode()).hexdigest()[:8]
     return f"{prefix}.{plain}"
-
-
-def description(findings: Findings, result: ModelResult) -> str:
-    """The parent's description. MLflow reads it as Markdown, so it is all one block of code."""
-    expected, metric, cv, test = result.expected, findings.metric, result.cv, result.test
-    lines = [
-        f"Expected {metric.title} {wording.loss(metric, expected.value)} "
-        f"(95% interval {wording.interval(metric, expected)}); "
-        f"guessing gives {wording.loss(metric, findings.guess_error)}.",
-        f"Winner of {wording.tally(result)}: {wording.winner(result)}",
-        "",
-        *findings.verdict,
-        *result.notes,
-    ]
-    if cv.task_errors:
-        lines += ["", "CV error  Test error  CV AUC  Task"]
-    for task, error in cv.task_errors.items():
-        held_out = wording.percent(test.task_errors.get(task) if test else None)
-        auc = wording.figure(AUC, cv.task_aucs.get(task))
-        lines.append(f"{wording.percent(error):>8}  {held_out:>10}  {auc:>6}  {task}")
-    text = "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
-    text = wording.shorten(re.sub(r"\n{3,}", "\n\n", text).strip(), VALUE_LENGTH)
-    fence = "```" + max(re.findall("`+", text), key=len, default="")
-    return f"{fence}\n{text}\n{fence}"

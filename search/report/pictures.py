@@ -15,6 +15,7 @@ from search.report.probabilities import probability_charts
 from search.select.findings import Findings, ModelResult, alike
 
 MOST_RELEVANCES = 20
+WHOLE = 0.05  # the margin that gives whole per cents, or an AUC of two decimals
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,17 @@ def pictures(findings: Findings, result: ModelResult) -> list[Picture]:
 
 def comparison(findings: Findings) -> str:
     """Each model's expected figure, with its interval."""
-    metric, estimates = findings.metric, [result.expected for result in findings.models]
+    metric, estimates = findings.metric, [result.expected for result in findings.ranked]
     ends = [sorted(map(metric.flip, (each.low, each.high))) for each in estimates]
     return charts.dots(
         f"Expected {metric.title}, with 95% intervals",
-        [TITLES[result.name] for result in findings.models],
+        [TITLES[result.name] for result in findings.ranked],
         {
             "Expected": [
                 Dot(metric.flip(e.value), *own) for e, own in zip(estimates, ends, strict=True)
             ]
         },
+        (estimates[0].high - estimates[0].low) / 2,
         metric,
     )
 
@@ -75,7 +77,8 @@ def _surface(result: ModelResult, metric: Metric) -> str:
     shades = np.interp(errors, levels, np.linspace(1, 0, len(levels)))
     shades[np.isnan(errors)] = 0.0
     ends = cells["dropped"].agg(_end).unstack(fill_value="").iloc[::-1]
-    texts = table.map(lambda value: wording.figure(metric, value)).where(table.notna(), ends)
+    texts = table.map(lambda value: wording.figure(metric, value, wording.finer(result)))
+    texts = texts.where(table.notna(), ends)
     return charts.heat_map(
         f"Best CV {metric.title} at each {across.symbol} and {down.symbol}; winner boxed",
         Axis(down.symbol, [wording.number(value) for value in table.index]),
@@ -96,6 +99,7 @@ def _profile(result: ModelResult, axis: Parameter, metric: Metric) -> str:
         errors.index.get_loc(result.settings[axis.column].iloc[result.best]),
         steps["dropped"].agg(_end).tolist(),
         metric,
+        wording.finer(result),
     )
 
 
@@ -117,6 +121,7 @@ def _representations(result: ModelResult, named: list[Parameter], metric: Metric
         + "; some on subsets" * bool(subsets),
         [", ".join(np.atleast_1d(values)) for values in errors.index],
         {"Least": [Dot(error) for error in errors]},
+        wording.finer(result),
     )
 
 
@@ -127,6 +132,7 @@ def _relevances(result: ModelResult) -> str:
         f"The columns that the winner relies on{some}",
         list(shown),
         {"Weight": [Dot(weight) for weight in shown.values()]},
+        WHOLE,
     )
 
 
@@ -139,7 +145,7 @@ def _parts(result: ModelResult, part: str, title: str, metric: Metric) -> str:
         for rows, values in series.items()
         if values
     }
-    return charts.dots(title, names, dots, metric)
+    return charts.dots(title, names, dots, WHOLE, metric)
 
 
 def _confusion(findings: Findings, result: ModelResult) -> str:
@@ -147,10 +153,11 @@ def _confusion(findings: Findings, result: ModelResult) -> str:
     counts = np.zeros((len(classes), len(classes)), np.int64)
     np.add.at(counts, (findings.rows["label"], result.out_of_fold.predicted), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    rates = np.where((counts > 0) & (shares < 0.005), "<1", np.char.mod("%.0f", 100 * shares))
     return charts.heat_map(
-        "The winner's out-of-fold predictions",
+        "Out-of-fold predictions, in % of each true class",
         Axis("True class", classes),
         Axis("Predicted class", classes),
         np.sqrt(shares),  # so that a few mistakes show beside the diagonal
-        np.where(counts > 0, counts.astype(str), ""),
+        np.where((counts > 0) | np.eye(len(classes), dtype=bool), rates, ""),
     )

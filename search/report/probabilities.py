@@ -34,10 +34,11 @@ def probability_charts(findings: Findings, result: ModelResult) -> dict[str, str
         return np.c_[hits[some] / found[-1], hits[some] / (hits + false)[some]]
 
     share, legend = found[-1] / weights.sum(), "Dot: the winner's own rule. Dashes: guessing."
+    auc = wording.figure(AUC, result.cv.auc, wording.auc_margin(findings))
     return {
         "calibration": _calibration(name, chances[:, rare], positive, weights),
         "roc": charts.lines(
-            f"ROC of {name}, CV AUC {wording.figure(AUC, result.cv.auc)}",
+            f"ROC of {name}, CV AUC {auc}",
             "False alarms among the other rows",
             "Recall",
             roc(found, alarms),

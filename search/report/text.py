@@ -7,7 +7,7 @@ from typing import Any
 from search.cv import duration
 from search.cv.plan import Plan
 from search.data.limits import gigabytes
-from search.metrics import AUC
+from search.metrics import AUC, ERROR
 from search.models import TITLES
 from search.report import wording
 from search.select.findings import Findings
@@ -20,50 +20,63 @@ UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 def describe_result(
     findings: Findings, model_uris: Mapping[str, str], report: str, store: Store
 ) -> str:
-    """The table of errors, the verdict, and what to type next."""
-    metric, title = findings.metric, findings.metric.title
+    """The model to ship and how to use it, the table of errors, the verdict, and the review."""
+    uri = model_uris[findings.recommended]
+    lead = [wording.recommendation(findings), f"Model:   {uri}"]
+    lead.append(f"Predict: {predict_command(uri, store)}")
+    steps = [f"Report:  {report}", f"Review:  {ui_command(store)}"]
+    if others := [f"{TITLES[one.name]} {model_uris[one.name]}" for one in findings.ranked[1:]]:
+        steps.append("Others:  " + "\n         ".join(others))
+    parts = [lead, _errors(findings), _recalls(findings), findings.verdict, steps]
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def predict_command(uri: str, store: Store) -> str:
+    """What to type to predict a file."""
+    return shlex.join(["python", "-m", "search.predict", uri, "FILE", *uri_flag(store)])
+
+
+def _errors(findings: Findings) -> list[str]:
+    metric, title, like = findings.metric, findings.metric.title, findings.best.expected
     rows = [
         ["Model", f"Expected {title}", "95% interval", f"CV {title}", f"Test {title}", "Winner"]
     ]
-    for result in findings.models:
+    for result in findings.ranked:
+        test = result.test_figure(metric)
         rows.append(
             [
                 TITLES[result.name],
-                wording.loss(metric, result.expected.value),
-                wording.interval(metric, result.expected),
-                wording.figure(metric, result.cv.of(metric)),
-                wording.figure(metric, result.test_figure(metric)),
+                wording.loss(metric, result.expected.value, like),
+                wording.interval(metric, result.expected, like),
+                wording.figure(metric, result.cv.of(metric), like),
+                "" if test is None else wording.figure(metric, test, like),
                 wording.winner(result),
             ]
         )
-    rows.append(["Guessing", wording.loss(metric, findings.guess_error), "", "", "", ""])
-    parts = [_table(rows), _recalls(findings), findings.verdict]
-    steps = [f"Report:  {report}", f"Review:  {ui_command(store)}"]
-    for name, uri in model_uris.items():
-        words = ["python", "-m", "search.predict", uri, "FILE", *uri_flag(store)]
-        steps.append(f"Predict: {shlex.join(words)}  # {TITLES[name]}")
-    return "\n\n".join("\n".join(part) for part in (*parts, steps) if part)
+    rows.append(["Guessing", wording.loss(metric, findings.guess_error, like), "", "", "", ""])
+    return _table(rows)
 
 
 def _recalls(findings: Findings) -> list[str]:
     """With uneven classes one figure hides too much: this adds the AUC and the rarest's recall."""
     if not findings.uneven:
         return []
-    rarest = [
-        findings.classes[k] for k in findings.rows["label"].value_counts().index[::-1][:RAREST]
-    ]
+    sizes = findings.rows["label"].value_counts().iloc[::-1].iloc[:RAREST]
+    rarest = {findings.classes[k]: wording.margin(size) for k, size in sizes.items()}
     names = [f"CV recall of {wording.shorten(name, 20)!r}" for name in rarest]
     rows = [["Model", "CV AUC", *names, "Predicts"]]
-    for result in findings.models:
-        recalls = [wording.percent(result.cv.recall[name]) for name in rarest]
-        auc = wording.figure(AUC, result.cv.auc)
+    for result in findings.ranked:
+        recalls = [wording.figure(ERROR, result.cv.recall[k], like) for k, like in rarest.items()]
+        auc = wording.figure(AUC, result.cv.auc, wording.auc_margin(findings))
         rows.append([TITLES[result.name], auc, *recalls, wording.rule(result)])
     return _table(rows)
 
 
 def _table(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    """Without the columns that have nothing under their heading."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
 def _time(seconds: float) -> str:

@@ -1,12 +1,14 @@
 """How figures and settings are spelt in run names, pictures and the report."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from m2pi.model.calibration import RULES
 from search.cv.axes import Parameter
 from search.metrics import Metric
-from search.select.findings import Estimate, ModelResult
+from search.models import MODELS
+from search.select.findings import Estimate, Findings, ModelResult
 
 
 def number(value: Any) -> str:
@@ -14,23 +16,79 @@ def number(value: Any) -> str:
     return value if isinstance(value, str) else f"{value:.4g}".replace("inf", "∞")
 
 
-def percent(fraction: float | None) -> str:
-    return "–" if fraction is None else f"{fraction:.2%}"
+def percent(fraction: float | None, digits: int = 2) -> str:
+    return "–" if fraction is None else f"{fraction:.{digits}%}"
 
 
-def figure(metric: Metric, value: float | None) -> str:
-    """An error in per cent, and an AUC or a log loss as a number."""
-    return percent(value) if metric.mistakes or value is None else f"{value:.3f}"
+def digits(metric: Metric, margin: float) -> int:
+    """The decimals that a figure supports, if it is good to ± `margin`: 2.2 points give one."""
+    unit, most = (0.01, 2) if metric.mistakes else (1.0, 4)
+    return min(max(-math.floor(math.log10(max(margin, 1e-9) / unit / 3)), 0), most)
 
 
-def loss(metric: Metric, value: float) -> str:
+def figure(metric: Metric, value: float | None, like: Estimate | float) -> str:
+    """An error in per cent, or an AUC or a log loss, as exact as an estimate or a margin is."""
+    margin = like if isinstance(like, float) else (like.high - like.low) / 2
+    if metric.mistakes or value is None:
+        return percent(value, digits(metric, margin))
+    return f"{value:.{max(digits(metric, margin), 1)}f}"
+
+
+def margin(rows: float) -> float:
+    """The most by which a share of so many rows may be off."""
+    return 1 / math.sqrt(max(rows, 1))
+
+
+def auc_margin(findings: Findings) -> float:
+    """About that of the AUC, which the rarest class limits."""
+    return margin(findings.rows["label"].value_counts().min()) / 3
+
+
+def loss(metric: Metric, value: float, like: Estimate | float) -> str:
     """The figure of a loss."""
-    return figure(metric, metric.flip(value))
+    return figure(metric, metric.flip(value), like)
 
 
-def interval(metric: Metric, estimate: Estimate) -> str:
+def interval(metric: Metric, estimate: Estimate, like: Estimate | float | None = None) -> str:
     ends = sorted(map(metric.flip, (estimate.low, estimate.high)))
-    return " to ".join(figure(metric, end) for end in ends)
+    return " to ".join(figure(metric, end, estimate if like is None else like) for end in ends)
+
+
+def lead(metric: Metric, difference: Estimate) -> str:
+    """A difference of losses, such as "1.5 points better (−0.7 to 3.8)"."""
+    side, gap = ("worse", difference) if difference.value > 0 else ("better", -difference)
+    factor, unit = (100, "points ") if metric.mistakes else (1, "")
+    count = digits(metric, (gap.high - gap.low) / 4)  # a margin of up to 6 points keeps its decimal
+    value, low, high = (
+        f"{factor * one:z.{count}f}".replace("-", "−") for one in (gap.value, gap.low, gap.high)
+    )
+    unit = "point " if unit and value == "1" else unit
+    of = "" if metric.mistakes else f" in {metric.title}"
+    return f"{value} {unit}{side}{of} ({low} to {high})"
+
+
+def model(name: str) -> str:
+    """Such as "M²SVM (with tasks)"."""
+    return f"{MODELS[name].title} ({MODELS[name].about})"
+
+
+def recommendation(findings: Findings) -> str:
+    """The model to ship, and why."""
+    return f"Recommended: {model(findings.recommended)}. {findings.reason}"
+
+
+def notes(findings: Findings) -> list[str]:
+    """Each note once, after the models that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for result in findings.ranked:
+        for note in result.notes:
+            concerned.setdefault(note, []).append(MODELS[result.name].title)
+    return [f"{', '.join(titles)}: {note}" for note, titles in concerned.items()]
+
+
+def finer(result: ModelResult) -> float:
+    """The margin for telling one model's settings apart, which share their rows and their luck."""
+    return min((result.expected.high - result.expected.low) / 4, 0.025)
 
 
 def setting(values: Mapping[str, Any], parameters: Iterable[Parameter]) -> str:
@@ -62,14 +120,6 @@ def shorten(text: str, length: int) -> str:
     """`text` with its middle left out if it is too long, since names often differ at the end."""
     tail = length // 3
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
-
-
-def difference(metric: Metric, estimate: Estimate) -> tuple[str, str]:
-    """A difference of losses, and its interval, as figures. Errors are in percentage points."""
-    factor, digits = (100, 2) if metric.mistakes else (-1 if metric.rises else 1, 3)
-    values = factor * estimate.value, *sorted((factor * estimate.low, factor * estimate.high))
-    value, low, high = (f"{one:+z.{digits}f}".replace("-", "−") for one in values)
-    return value, f"{low} to {high}"
 
 
 def rule(result: ModelResult) -> str:

@@ -97,6 +97,28 @@ def estimate(
     return Estimates(expected, tuple(differences))
 
 
+def paired(
+    losses: Mapping[str, np.ndarray],
+    strata: np.ndarray,
+    weights: np.ndarray | None,
+    feature_effect: float | None,
+    guess: float,
+) -> tuple[Difference, ...]:
+    """Compare fitted models by their losses on the same new rows. Nothing was picked on those.
+
+    Their groups are not known, so they are taken to be as related as the training rows are.
+    """
+    design, effect = _design(strata, None, weights), 1.0
+    if feature_effect is not None:
+        effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
+    differences = []
+    for base, model in combinations(sorted(losses, key=list(TITLES).index), 2):
+        gaps = 1.0 * losses[model] - losses[base]
+        found = _interval(gaps, gaps[None], design, effect, -2 * guess, 2 * guess)
+        differences.append(Difference(model, base, found))
+    return tuple(differences)
+
+
 def _design(strata: np.ndarray, groups: np.ndarray | None, weights: np.ndarray | None) -> _Design:
     strata = np.unique(strata, return_inverse=True)[1]
     weights = class_balanced(strata, weights)

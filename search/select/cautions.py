@@ -11,10 +11,10 @@ from search.select.findings import ModelResult
 MOST_CLASSES = 5  # that a sentence names
 
 
-def cautions(plan: Plan, models: Sequence[ModelResult]) -> list[str]:
-    """A sentence for each winner that may be no better than guessing, or misses most of a class."""
+def cautions(plan: Plan, models: Sequence[ModelResult], recommended: ModelResult) -> list[str]:
+    """Which winners may be no better than guessing, and what the one to ship mostly misses."""
     guesses = [_guessing(plan, one) for one in models if one.expected.high >= plan.judge.guess]
-    missed = [_missing(one) for one in models if min(one.cv.recall.values()) < 0.5]
+    missed = _missing(recommended)
     return guesses + missed + (_remedy(plan) if missed else [])
 
 
@@ -23,16 +23,16 @@ def _guessing(plan: Plan, result: ModelResult) -> str:
     doubt = "" if expected.value >= guess else ", as far as the data can tell"
     return (
         f"{TITLES[result.name]} is no better than guessing{doubt}: its expected {metric.title} is "
-        f"{wording.loss(metric, expected.value)} ({wording.interval(metric, expected)}), and "
-        f"guessing gives {wording.loss(metric, guess)}."
+        f"{wording.loss(metric, expected.value, expected)} ({wording.interval(metric, expected)}), "
+        f"and guessing gives {wording.loss(metric, guess, expected)}."
     )
 
 
-def _missing(result: ModelResult) -> str:
+def _missing(result: ModelResult) -> list[str]:
     missed = sorted((recall, name) for name, recall in result.cv.recall.items() if recall < 0.5)
     named = [f"class {name!r} (recall {recall:.0%})" for recall, name in missed[:MOST_CLASSES]]
     more = f" and {len(missed) - len(named):,} more" if len(missed) > len(named) else ""
-    return f"{TITLES[result.name]} misses most of {', '.join(named)}{more}."
+    return [f"{TITLES[result.name]} misses most of {', '.join(named)}{more}."] * bool(missed)
 
 
 def _remedy(plan: Plan) -> list[str]:

@@ -8,17 +8,17 @@ import pandas as pd
 from m2pi.model.cells import listing
 from search.cv.axes import Parameter
 from search.cv.plan import Plan
-from search.metrics import LOG_LOSS
 from search.models import having
 from search.report.wording import number
 from search.select.bootstrap import estimate
 from search.select.cautions import cautions
 from search.select.figures import figures
-from search.select.findings import Estimate, Findings, ModelResult, OutOfFold, alike
-from search.select.held_out import score_held_out, surprise
+from search.select.findings import Difference, Estimate, Findings, ModelResult, OutOfFold, alike
+from search.select.held_out import HeldOut, compare_held_out, score_held_out, surprise
+from search.select.recommend import recommend
 from search.select.refit import Winner
 from search.select.scores import Scored, name_solvers
-from search.select.verdict import verdict
+from search.select.verdict import held_out_verdict, verdict
 
 
 def evaluate(
@@ -39,17 +39,30 @@ def evaluate(
         plan.folds.feature_effect,
         {one.grid.model: one.margins.T for one in scored if one.margins is not None},
         judge.weights,
-        np.log(len(judge.frequencies)) if judge.metric is LOG_LOSS else 0.5,
+        judge.unit,
     )
     declined = [one.grid.model for one in scored if _declines_privileged(one)]
     transfer = any("transfer" in one.table for one in scored)
     sentences = verdict(estimates.differences, declined, transfer, judge.metric)
     if options.shuffle_privileged:
         sentences = ("This is a control: the privileged rows were shuffled.", *sentences)
-    models = tuple(
-        _model_result(plan, one, winners[one.grid.model], estimates.expected[one.grid.model])
-        for one in scored
+    by_name = {one.grid.model: one for one in scored}
+    settings = {name: one.winner for name, one in by_name.items()}
+    chosen, reason = recommend(
+        estimates.expected, estimates.differences, settings, judge.metric, judge.guess
     )
+    tested, test_differences = {}, tuple[Difference, ...]()
+    if (test := dataset.test) is not None:
+        tested = {name: score_held_out(plan, test, one.model) for name, one in winners.items()}
+        test_differences = compare_held_out(plan, tested)
+        rows = len(test.labels)
+        sentences += held_out_verdict(test_differences, declined, chosen, rows, judge.metric)
+    results = {
+        name: _model_result(plan, one, winners[name], estimates.expected[name], tested.get(name))
+        for name, one in by_name.items()
+    }
+    models = tuple(results.values())
+    warnings = cautions(plan, models, results[chosen])
     return Findings(
         search_id=search_id,
         data=dataset.name,
@@ -67,7 +80,10 @@ def evaluate(
         guess_error=judge.guess,
         models=models,
         differences=estimates.differences,
-        verdict=(*plan.why_metric, *cautions(plan, models), *sentences, *surprise(plan, models)),
+        test_differences=test_differences,
+        recommended=chosen,
+        reason=reason,
+        verdict=(*plan.why_metric, *warnings, *sentences, *surprise(plan, models)),
     )
 
 
@@ -83,10 +99,12 @@ def _rows(plan: Plan) -> pd.DataFrame:
     return pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
 
 
-def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate) -> ModelResult:
+def _model_result(
+    plan: Plan, scored: Scored, winner: Winner, expected: Estimate, test: HeldOut | None
+) -> ModelResult:
     dataset, calibration = plan.dataset, scored.calibration
     logs = calibration.log_probabilities(scored.scores + calibration.shifts)
-    test, wild = score_held_out(dataset, winner.model)
+    wild = test.notes if test else []
     notes = [*_notes(plan, scored, winner), *_fallbacks(plan, scored, winner), *wild]
     return ModelResult(
         name=scored.grid.model,
@@ -97,7 +115,7 @@ def _model_result(plan: Plan, scored: Scored, winner: Winner, expected: Estimate
         expected=expected,
         out_of_fold=OutOfFold(scored.predicted, np.exp(logs)),
         cv=figures(dataset, dataset.train, scored.predicted, logs),
-        test=test,
+        test=test.figures if test else None,
         notes=tuple(notes),
         solver=name_solvers([*_final_fits(plan, scored), winner.solver], plan.final_solver),
         relevances=winner.relevances,
@@ -133,8 +151,13 @@ def _fallbacks(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
 
 
 def _declines_privileged(scored: Scored) -> bool:
-    unused = np.isinf(scored.winner.gamma) and not scored.winner.kernel.transfer
-    return scored.grid.model in having("privileged") and bool(unused)
+    return scored.grid.model in having("privileged") and not scored.winner.uses_privileged
+
+
+def _in_other_unit(one: Parameter, row: pd.Series) -> str:
+    if (own := one.in_papers_units) == one:
+        return ""
+    return f", which at its σ and ρ is {own.symbol} = {number(row[own.column])}"
 
 
 def _notes(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
@@ -144,8 +167,8 @@ def _notes(plan: Plan, scored: Scored, winner: Winner) -> list[str]:
         values = table[one.column][alike(table, scored.best)]
         value, least, most = best[one.column], values.min(), values.max()
         if least < most and value in (least, most) and value < np.inf:
-            shown, side = one.in_papers_units, "smallest" if value == least else "largest"
-            edges.append(f"the {side} {shown.symbol} ({number(best[shown.column])})")
+            side = "smallest" if value == least else "largest"
+            edges.append(f"the {side} {one.symbol} ({number(value)}{_in_other_unit(one, best)})")
     if edges:
         notes.append(
             f"The winner is on the edge of the grid, at {' and '.join(edges)}; a wider axis may "

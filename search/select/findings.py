@@ -1,5 +1,6 @@
 """What a search found, in the form that is printed, plotted and recorded."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,9 @@ class Estimate:
     low: float
     high: float
 
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, -self.high, -self.low)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -27,6 +31,16 @@ class Difference:
     model: str
     baseline: str
     estimate: Estimate
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.model, self.baseline
+
+
+def between(differences: Iterable[Difference], model: str, baseline: str) -> Difference:
+    """The difference of two models, whichever way round it is held."""
+    pair = next(one for one in differences if {*one.names} == {model, baseline})
+    return pair if pair.model == model else Difference(model, baseline, -pair.estimate)
 
 
 @dataclass(frozen=True)
@@ -97,4 +111,17 @@ class Findings:
     guess_error: float  # the least loss of a model that sees no features, by `metric`
     models: tuple[ModelResult, ...]
     differences: tuple[Difference, ...]
+    test_differences: tuple[Difference, ...]  # of the winners, on the held-out rows
+    recommended: str  # the name of the model to ship,
+    reason: str  # and why
     verdict: tuple[str, ...]  # plain sentences
+
+    @property
+    def ranked(self) -> list[ModelResult]:
+        """The recommended model, and then the others from best to worst."""
+        return sorted(self.models, key=lambda m: (m.name != self.recommended, m.expected.value))
+
+    @property
+    def best(self) -> ModelResult:
+        """The recommended model."""
+        return self.ranked[0]

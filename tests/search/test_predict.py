@@ -20,7 +20,6 @@ from m2pi.model.files import write_model
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from search.predict import main
-from search.report.views import VIEWS
 from tracking.saved import log_model
 from tracking.store import open_store
 
@@ -49,7 +48,7 @@ def model(tmp_path, monkeypatch):
 
 
 def test_a_logged_model_predicts_in_order_and_prints_nothing_else(model, tmp_path, monkeypatch):
-    store = open_store(f"sqlite:///{tmp_path}/other.db", "test", VIEWS)
+    store = open_store(f"sqlite:///{tmp_path}/other.db", "test")
     run_id = MlflowClient(store.uri).create_run(store.experiment_id).info.run_id
     uri = log_model(model, run_id, store.uri)
     monkeypatch.delenv("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", raising=False)

@@ -13,7 +13,6 @@ import sqlalchemy
 from mlflow import MlflowClient
 
 from search.report.record import record
-from search.report.views import VIEWS
 from tracking import private
 from tracking.bundle import write_bundle
 from tracking.store import open_store
@@ -50,7 +49,7 @@ def test_that_module_does_not_travel_with_a_model(tmp_path):
 
 
 def test_a_larger_grid_takes_no_more_statements(tmp_path, invent):
-    store = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi", VIEWS)
+    store = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi")
 
     def statements(sigma):
         findings, seen = invent(grid={"sigma": sigma, "beta": [1.0, 2.0]}), []
@@ -73,7 +72,7 @@ def test_disconnecting_closes_the_file_for_the_runs_and_the_registry(tmp_path):
     def held():
         return [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
 
-    uri = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi", VIEWS).uri
+    uri = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi").uri
     MlflowClient(uri, uri).search_registered_models()
     assert held()
     private.disconnect(uri)

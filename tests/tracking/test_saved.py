@@ -26,7 +26,6 @@ from m2pi.model.files import ModelError, write_model
 from m2pi.model.predictor import Model
 from m2pi.preprocessing import Preprocessor
 from m2pi.transfer import Transfer
-from search.report.views import VIEWS
 from tracking.saved import load_model, log_model
 from tracking.store import open_store
 
@@ -52,7 +51,7 @@ def saved(tmp_path_factory):
         columns, "site", ("1", "2"), ("01", "1", "é"), preprocessor, classifier, calibration
     )
 
-    store = open_store(f"sqlite:///{tmp_path_factory.mktemp('störe x')}/mlflow.db", "test", VIEWS)
+    store = open_store(f"sqlite:///{tmp_path_factory.mktemp('störe x')}/mlflow.db", "test")
     client = mlflow.MlflowClient(store.uri, store.uri)
     run_id = client.create_run(store.experiment_id).info.run_id
     client.set_terminated(run_id)

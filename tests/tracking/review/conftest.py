@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from search.report.views import VIEWS
 from tracking.store import open_store
 
 
@@ -21,7 +20,7 @@ def database_uri(tmp_path_factory):
 
 @pytest.fixture
 def store(database_uri):
-    return open_store(database_uri, uuid.uuid4().hex, VIEWS)
+    return open_store(database_uri, uuid.uuid4().hex)
 
 
 @pytest.fixture
@@ -31,10 +30,27 @@ def port():
 
 
 @pytest.fixture
+def ui():
+    """A context in which `tracking.ui` serves a folder. It gives the process and its address."""
+
+    @contextmanager
+    def serving(folder, *flags):
+        command = [sys.executable, "-m", "tracking.ui", "--port", "0", *flags]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
+            try:
+                yield process, process.stdout.readline().strip()
+            finally:
+                process.kill()
+
+    return serving
+
+
+@pytest.fixture
 def mlflow_server(tmp_path, port):
     """A context in which a real server runs, each time on the same store and port."""
     address = f"http://127.0.0.1:{port}"
-    backend = open_store(f"sqlite:///{tmp_path}/server.db", "Default", VIEWS).uri
+    backend = open_store(f"sqlite:///{tmp_path}/server.db", "Default").uri
 
     @contextmanager
     def running():

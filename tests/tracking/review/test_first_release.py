@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 from search.report.record import record
-from search.report.views import VIEWS
 from tracking.folder import local_path
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
@@ -36,7 +35,7 @@ def folder(tmp_path):
 
 def assert_refused(folder):
     before, uri = (folder / "mlflow.db").read_bytes(), uri_in(folder)
-    for use in (lambda: open_store(uri, "m2pi", VIEWS), lambda: load_model(NAMES[0], uri)):
+    for use in (lambda: open_store(uri, "m2pi"), lambda: load_model(NAMES[0], uri)):
         with pytest.raises(TrackingError, match=r"newer than.*pip install 'mlflow==3\.19\.\*'"):
             use()
     assert (folder / "mlflow.db").read_bytes() == before
@@ -52,7 +51,7 @@ def test_it_works_after_each_move(folder, tmp_path, invent, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri_in(folder))
     for name in NAMES:
         assert mlflow.pyfunc.load_model(name).get_raw_model().classes == ("high", "low", "mid")
-    assert Path(record(open_store(None, "m2pi", VIEWS), invent()).report).is_relative_to(folder)
+    assert Path(record(open_store(None, "m2pi"), invent()).report).is_relative_to(folder)
     with closing(sqlite3.connect(folder / "mlflow.db")) as connection:
         assert "/home/user" not in "".join(connection.iterdump())
 
@@ -60,7 +59,7 @@ def test_it_works_after_each_move(folder, tmp_path, invent, monkeypatch):
 def test_its_runs_open_whole(folder):
     if TOO_NEW:
         return assert_refused(folder)
-    store = open_store(uri_in(folder), "m2pi", VIEWS)
+    store = open_store(uri_in(folder), "m2pi")
     client = mlflow.MlflowClient(store.uri)
     parent, child = client.search_runs([store.experiment_id])
     assert [(run.info.run_name, run.info.status) for run in (parent, child)] == [

@@ -10,7 +10,6 @@ from mlflow import MlflowClient
 
 from search.report.entries import task_key
 from search.report.record import record
-from search.report.views import VIEWS
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 
@@ -105,7 +104,7 @@ def test_a_record_cut_short_at_any_write_is_completed(store, invent):
     whole = contents(store)
 
     for allowed in itertools.count():
-        cut = open_store(store.uri, f"{store.experiment} {allowed}", VIEWS)
+        cut = open_store(store.uri, f"{store.experiment} {allowed}")
         writes = itertools.count()
 
         def fill_disk(connection, cursor, statement, *_, writes=writes, allowed=allowed):
@@ -141,7 +140,7 @@ def test_a_server_that_is_killed_midway_ends_with_the_same_record_as_a_database(
                 kill()
             return run
 
-        served = open_store(address, "m2pi", VIEWS)
+        served = open_store(address, "m2pi")
         monkeypatch.setattr(MlflowClient, "create_run", create_then_kill)
         with pytest.raises(TrackingError, match=address):
             record(served, findings)
@@ -173,7 +172,7 @@ def test_a_store_in_an_odd_folder_is_written_and_read_from_another(invent, tmp_p
     folder = tmp_path / "café 100%20 #1"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    store = open_store(None, "m2pi", VIEWS)
+    store = open_store(None, "m2pi")
     monkeypatch.chdir(tmp_path)
     recorded = record(store, invent())
     assert Path(recorded.report).is_relative_to(folder)

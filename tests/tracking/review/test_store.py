@@ -18,7 +18,6 @@ from alembic import command
 from mlflow import MlflowClient
 from mlflow.store.db import utils as schema
 
-from search.report.views import VIEWS
 from tracking import store as stores
 from tracking.database import VERSIONS
 from tracking.quiet import quietly
@@ -50,7 +49,7 @@ def test_redact_removes_passwords_and_nothing_else(text, expected):
 def test_a_stopped_server_gives_one_line_without_the_password(port, password, capfd):
     with pytest.raises(TrackingError, match=f"127.0.0.1:{port}") as caught:
         # No host but loopback, however the rest is parsed.
-        open_store(f"http://localhost:{password}@127.0.0.1:{port}", "m2pi", VIEWS)
+        open_store(f"http://localhost:{password}@127.0.0.1:{port}", "m2pi")
     assert "\n" not in str(caught.value)
     assert "hunter2" not in "".join(
         [*traceback.format_exception(caught.value), *capfd.readouterr()]
@@ -63,7 +62,7 @@ def test_a_silent_server_is_given_up_on(monkeypatch):
         socket.create_server(("127.0.0.1", 0)) as listener,
         pytest.raises(TrackingError, match="no answer"),
     ):
-        open_store(f"http://127.0.0.1:{listener.getsockname()[1]}", "m2pi", VIEWS)
+        open_store(f"http://127.0.0.1:{listener.getsockname()[1]}", "m2pi")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +78,7 @@ def test_what_is_no_store_is_refused(uri, reason, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").write_text("words " * 100)
     with pytest.raises(TrackingError, match=reason):
-        open_store(uri, "m2pi", VIEWS)
+        open_store(uri, "m2pi")
 
 
 def take_advice(error, folder):
@@ -101,33 +100,33 @@ def test_an_older_database_is_migrated_only_by_the_advised_command(tmp_path):
     engine.dispose()
     before = file.read_bytes()
     with pytest.raises(TrackingError, match="older MLflow") as caught:
-        open_store(uri, "m2pi", VIEWS)
+        open_store(uri, "m2pi")
     assert file.read_bytes() == before
     take_advice(caught.value, tmp_path)
-    open_store(uri, "m2pi", VIEWS)
+    open_store(uri, "m2pi")
 
 
 def test_a_newer_database_is_not_said_to_need_an_upgrade(tmp_path):
-    uri = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi", VIEWS).uri
+    uri = open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi").uri
     with closing(sqlite3.connect(tmp_path / "mlflow.db")) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = 'f00d'")
     with pytest.raises(TrackingError, match=r"newer than.*another --tracking-uri") as caught:
-        open_store(uri, "m2pi", VIEWS)
+        open_store(uri, "m2pi")
     assert "upgrade" not in str(caught.value)
 
 
 def test_a_database_of_another_allowed_mlflow_is_left_alone_and_that_version_named(tmp_path):
     file, installed = tmp_path / "mlflow.db", mlflow.__version__.rpartition(".")[0]
-    uri = open_store(f"sqlite:///{file}", "m2pi", VIEWS).uri
+    uri = open_store(f"sqlite:///{file}", "m2pi").uri
     for revision, version in VERSIONS.items():
         with closing(sqlite3.connect(file)) as connection, connection:
             connection.execute("UPDATE alembic_version SET version_num = ?", [revision])
         if version == installed:
-            open_store(uri, "m2pi", VIEWS)
+            open_store(uri, "m2pi")
             continue
         before, age = file.read_bytes(), "older" if version < installed else "newer"
         with pytest.raises(TrackingError, match=f"{age}.*as it is: pip install 'mlflow=={version}"):
-            open_store(uri, "m2pi", VIEWS)
+            open_store(uri, "m2pi")
         assert file.read_bytes() == before
 
 
@@ -147,9 +146,9 @@ def test_the_default_experiment_keeps_its_files_beside_the_database(store):
 def test_a_deleted_experiment_is_restored_by_the_advised_command(store, tmp_path):
     MlflowClient(store.uri).delete_experiment(store.experiment_id)
     with pytest.raises(TrackingError, match=r"was deleted.*--experiment") as caught:
-        open_store(store.uri, store.experiment, VIEWS)
+        open_store(store.uri, store.experiment)
     take_advice(caught.value, tmp_path)
-    assert open_store(store.uri, store.experiment, VIEWS) == store
+    assert open_store(store.uri, store.experiment) == store
     assert not list(tmp_path.iterdir())
 
 
@@ -160,7 +159,7 @@ def test_a_store_is_created_by_a_python_whose_sqlite_cannot_serialize(tmp_path, 
     for module in (sqlite3, sqlite3.dbapi2):
         monkeypatch.setattr(module, "connect", partial(module.connect, factory=Plain))
     (tmp_path / "mlflow.db.new").write_text("left by a kill")
-    assert open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi", VIEWS).experiment_id == "1"
+    assert open_store(f"sqlite:///{tmp_path}/mlflow.db", "m2pi").experiment_id == "1"
 
 
 def test_our_settings_yield_to_the_callers_and_end_with_the_last_block(monkeypatch):
@@ -179,10 +178,9 @@ def test_our_settings_yield_to_the_callers_and_end_with_the_last_block(monkeypat
 
 def test_two_processes_create_one_store_together_and_quietly(tmp_path):
     script = (
-        "from search.report.views import VIEWS;"
         "import sys; from tracking.store import open_store; assert 'mlflow' not in sys.modules;"
         "import tracking.database; print(flush=True); input();"
-        "print(open_store(None, 'm2pi', VIEWS).experiment_id)"
+        "print(open_store(None, 'm2pi').experiment_id)"
     )
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     both = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) for _ in "ab"]
@@ -196,6 +194,6 @@ def test_two_processes_create_one_store_together_and_quietly(tmp_path):
 
 def test_the_ui_command_names_only_what_is_not_the_default(store, monkeypatch):
     words = ["--tracking-uri", store.uri, "--experiment", "my trial"]
-    assert shlex.split(ui_command(open_store(store.uri, "my trial", VIEWS)))[3:] == words
+    assert shlex.split(ui_command(open_store(store.uri, "my trial")))[3:] == words
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
-    assert ui_command(open_store(None, "m2pi", VIEWS)) == "python -m tracking.ui"
+    assert ui_command(open_store(None, "m2pi")) == "python -m tracking.ui"

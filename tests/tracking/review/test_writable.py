@@ -16,7 +16,6 @@ import sqlalchemy
 from mlflow import MlflowClient
 
 from search.report.record import record
-from search.report.views import VIEWS
 from tracking.saved import load_model
 from tracking.store import TrackingError, open_store
 
@@ -51,7 +50,7 @@ def recorded(tmp_path, invent, monkeypatch):
     """A search in the working folder."""
     (tmp_path / "study").mkdir()
     monkeypatch.chdir(tmp_path / "study")
-    return record(open_store(None, "m2pi", VIEWS), invent())
+    return record(open_store(None, "m2pi"), invent())
 
 
 @pytest.mark.parametrize("part", [".", "mlflow.db", "mlruns", "mlruns/models"])
@@ -59,8 +58,8 @@ def test_a_read_only_part_of_the_folder_is_refused(recorded, part):
     before = contents(Path.cwd())
     for experiment in ("m2pi", "new"):
         with read_only(Path(part)), pytest.raises(TrackingError, match=r"Make .* writable"):
-            open_store(None, experiment, VIEWS)
-    open_store(None, "m2pi", VIEWS)
+            open_store(None, experiment)
+    open_store(None, "m2pi")
     assert contents(Path.cwd()) == before
 
 
@@ -82,23 +81,23 @@ def test_a_server_is_checked_through_its_address_and_its_database(
         client = MlflowClient(address)
         (tmp_path / "mlartifacts").touch()
         with pytest.raises(TrackingError, match=r"files go to mlflow-artifacts:.*writable"):
-            open_store(address, "m2pi", VIEWS)
+            open_store(address, "m2pi")
         (tmp_path / "mlartifacts").unlink()
 
         with pytest.raises(TrackingError, match="the server's address"):
-            open_store(f"sqlite:///{tmp_path}/server.db", "m2pi", VIEWS)
-        served = open_store(address, "m2pi", VIEWS)
+            open_store(f"sqlite:///{tmp_path}/server.db", "m2pi")
+        served = open_store(address, "m2pi")
         assert not any(contents(tmp_path / "mlartifacts").values())
         assert not list(tmp_path.rglob("*probe*"))
 
         # This path means another folder to each process, as it would on two machines.
         apart = client.create_experiment("apart", "/proc/self/cwd/files/2")
         with pytest.raises(TrackingError, match="this machine cannot reach"):
-            open_store(address, "apart", VIEWS)
+            open_store(address, "apart")
         assert not os.listdir()
 
         client.create_experiment("shared", str(tmp_path / "files/3"))
-        shared = open_store(address, "shared", VIEWS)
+        shared = open_store(address, "shared")
         ids = [served.experiment_id, apart, shared.experiment_id]
         assert not client.search_runs(ids, run_view_type=3) and not client.search_logged_models(ids)
         assert Path(record(shared, invent()).report).is_relative_to(tmp_path / "files/3")
@@ -109,7 +108,7 @@ def test_a_server_is_checked_through_its_address_and_its_database(
                 "BEGIN SELECT RAISE(FAIL, 'denied'); END"
             )
         with pytest.raises(TrackingError, match="right to edit"):
-            open_store(address, "m2pi", VIEWS)
+            open_store(address, "m2pi")
 
 
 def test_a_server_without_logged_models_is_refused_before_anything_is_created():
@@ -125,7 +124,7 @@ def test_a_server_without_logged_models_is_refused_before_anything_is_created():
     with HTTPServer(("127.0.0.1", 0), Old) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         with pytest.raises(TrackingError, match="older than MLflow 3"):
-            open_store(f"http://127.0.0.1:{server.server_port}", "m2pi", VIEWS)
+            open_store(f"http://127.0.0.1:{server.server_port}", "m2pi")
         server.shutdown()
     assert all(path.endswith("/search") for path in asked)
 
@@ -158,7 +157,7 @@ def postgres():
 def sql(postgres, tmp_path, monkeypatch):
     """Runs a statement as the owner of the store, which then exists."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    open_store(postgres("owner"), "first", VIEWS)
+    open_store(postgres("owner"), "first")
     engine = sqlalchemy.create_engine(postgres("owner"), isolation_level="AUTOCOMMIT")
     with engine.connect() as connection:
         yield connection.exec_driver_sql
@@ -170,7 +169,7 @@ def test_postgresql_keeps_files_in_a_private_folder_that_is_named(
 ):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    store = open_store(postgres("owner"), "m2pi", VIEWS)
+    store = open_store(postgres("owner"), "m2pi")
     assert str(tmp_path / "data/m2pi/mlruns") in store.notes[0]
     assert (tmp_path / "data/m2pi").stat().st_mode & 0o077 == 0
     assert not sql("SELECT * FROM runs WHERE experiment_id IS NULL").all()
@@ -189,10 +188,10 @@ def test_a_role_is_refused_until_it_has_the_advised_rights(postgres, sql, invent
     for grant in ("INSERT, UPDATE ON runs", "INSERT ON ALL TABLES IN SCHEMA public"):
         sql(f"GRANT {grant} TO ann")
         with pytest.raises(TrackingError, match=r"permission denied.*INSERT and UPDATE") as caught:
-            open_store(postgres("ann"), "first", VIEWS)
+            open_store(postgres("ann"), "first")
         assert PASSWORD not in str(caught.value)
     sql("GRANT UPDATE ON ALL TABLES IN SCHEMA public TO ann")
-    assert record(open_store(postgres("ann"), "first", VIEWS), invent()).model_uris
+    assert record(open_store(postgres("ann"), "first"), invent()).model_uris
 
 
 def test_a_servers_postgresql_gets_no_experiment_that_the_server_cannot_show(postgres, sql):
@@ -200,7 +199,7 @@ def test_a_servers_postgresql_gets_no_experiment_that_the_server_cannot_show(pos
     sql(place.format("mlflow-artifacts:/0"))
     try:
         with pytest.raises(TrackingError, match="the server's address"):
-            open_store(postgres("owner"), "direct", VIEWS)
+            open_store(postgres("owner"), "direct")
     finally:
         sql(place.format("/srv/mlruns/0"))
     assert not sql("SELECT * FROM experiments WHERE name = 'direct'").all()
