@@ -20,7 +20,6 @@ from tracking.store import (
     reporting,
 )
 
-KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI shows it as GenAI's
 MIXED_VIEW = views.VIEW_TAG + "settings"  # of the first release: it plots all searches as one grid
 
 
@@ -92,7 +91,7 @@ def _create(client: MlflowClient, name: str, location: str | None) -> Experiment
     remedy = f"Name another --experiment, {OR_ELSEWHERE}"
     with reporting("add an experiment to", client.tracking_uri, remedy):
         try:
-            client.create_experiment(name, location, KIND)
+            client.create_experiment(name, location, views.first_tags())
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # by a search begun with this one
                 raise

@@ -56,14 +56,16 @@ def file_page(experiment_id: str, run_id: str, file: str) -> str:
     return f"{run}/artifacts/{file}?workflowType=machine_learning"
 
 
+def first_tags() -> dict[str, str]:
+    """A new experiment's kind, without which it is GenAI's, and the view that marks it as ours."""
+    return {"mlflow.experimentKind": "custom_model_development"} | _winners(Table({}, {}))
+
+
 def search_views(search_id: str, table: Table) -> dict[str, str]:
     """The experiment's tags for the parents of one search, best first, and for those of all."""
-    latest = {"searchFilter": f"{PARENTS} and tags.`{SEARCH_TAG}` = '{search_id}'"}
-    latest |= {"orderByKey": f"metrics.`{RANK}`"}
-    return {
-        VIEW_TAG + WINNERS: _view("Winners", table, {"searchFilter": PARENTS}),
-        VIEW_TAG + LATEST: _view("Latest search", table, {**latest, "orderByAsc": True}),
-    }
+    own = f"{PARENTS} and tags.`{SEARCH_TAG}` = '{search_id}'"
+    latest = {"searchFilter": own, "orderByKey": f"metrics.`{RANK}`", "orderByAsc": True}
+    return _winners(table) | {VIEW_TAG + LATEST: _view("Latest search", table, latest)}
 
 
 def grid_view(run_id: str, grid: Grid) -> dict[str, str]:
@@ -98,6 +100,10 @@ def description(tags: Mapping[str, str], text: str) -> dict[str, str]:
     """The tag for the experiment's description, unless it has one of the user's own."""
     own = tags.get(NOTE_TAG, "")
     return {} if own.strip() and OURS not in own else {NOTE_TAG: f"{text}\n\n{OURS}"}
+
+
+def _winners(table: Table) -> dict[str, str]:
+    return {VIEW_TAG + WINNERS: _view("Winners", table, {"searchFilter": PARENTS})}
 
 
 def _view(name: str, table: Table, state: Mapping[str, object]) -> str:

@@ -5,6 +5,7 @@ import pytest
 from mlflow import MlflowClient
 
 from search.data.builtin.digits import load_digits
+from search.models import TITLES
 from search.paper.experiments import draw, subset
 
 # The real command, on two tasks of the digits in place of SAD. The paper "has" no error on task 2.
@@ -55,7 +56,8 @@ def test_the_printed_tables_are_those_of_the_recorded_searches(lab):
     client = MlflowClient(f"sqlite:///{lab.folder / 'mlflow.db'}")
     experiment = [client.get_experiment_by_name("m2pi-paper-sad").experiment_id]
     searches = {
-        run.info.run_name.replace(" on small, two tasks", ""): run.data
+        TITLES[run.data.params["model"]]
+        + run.data.params["data"].removeprefix("small, two tasks"): run.data
         for run in client.search_runs(experiment, "tags.`m2pi.kind` = 'search'")
     }
     for cell, name, paper in [

@@ -82,11 +82,14 @@ def test_a_search_survives_ctrl_c_a_kill_a_full_disk_and_a_lost_server(lab, undi
     os.killpg(search.pid, signal.SIGINT)
     lab.finish(search, 130)
     ends(search, 130, kept_note(), "--resume")
-    assert not server.statuses()
+    assert server.statuses() == ["KILLED"]
 
     search = resume()
+    lab.until(lambda: server.statuses() == ["RUNNING"], search)
     lab.advance(search)
     kill(search)
+    (name,) = server.query("SELECT name FROM runs WHERE status = 'RUNNING'")
+    assert re.fullmatch(r"unfinished: M²PiSVM on digits(, best error .* in \d+ trials)?", name)
 
     # Without --resume it says what is kept. This one is then refused, for want of a store.
     journals, note = set(lab.folder.glob("m2pi-state/*.db")), kept_note()

@@ -49,7 +49,10 @@ def test_a_grid_search_agrees_with_a_plain_loop_and_two_can_share_a_new_store(la
     table, chatter = lab.finish(second)
     assert (found["solver"], found["settings"], found["failed_settings"]) == ("clarabel", 4, 0)
     assert "Clarabel gave no answer" not in chatter
-    assert f"{found['expected_error']:.2%}" in table and "python -m tracking.ui" in table
+    assert (
+        f"expected error is {found['expected_error']:.0%} (" in table
+        and "python -m tracking.ui" in table
+    )
     assert not any(word in chatter for word in ("INFO", "WARNING", "Warning", "ray", "mlflow"))
 
     data = load_digits()

@@ -64,8 +64,9 @@ def test_a_larger_grid_takes_no_more_statements(tmp_path, invent):
             sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", note)
         return sum(statement.startswith("INSERT") for statement in seen)
 
+    statements([1.0])  # the first search adds the experiment's tags
     assert statements([1.0, 2.0]) == statements([1.0, 2.0, 3.0, 4.0, 5.0]) > 0
-    assert len(MlflowClient(store.uri).search_runs([store.experiment_id])) == 2 + 4 + 10
+    assert len(MlflowClient(store.uri).search_runs([store.experiment_id])) == 3 + 2 + 4 + 10
 
 
 def test_disconnecting_closes_the_file_for_the_runs_and_the_registry(tmp_path):

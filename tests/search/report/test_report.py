@@ -10,11 +10,14 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from benchmarks.in_process import search_here
+from search.cv.axes import AXES
 from search.metrics import METRICS
-from search.report import charts, files
+from search.report import charts, files, grids
 from search.report import html as report
 from search.report import pictures as plots
 from search.report.charts import ORANGE
+from search.result import Result
+from tracking.store import Store
 
 pytestmark = pytest.mark.filterwarnings("error")
 ALWAYS = ["recall", "confusion", "calibration", "roc", "precision_recall"]
@@ -44,8 +47,8 @@ def test_the_winner_is_marked_with_the_error_that_picked_it(invent, metric, colu
     findings = replace(findings, models=(replace(findings.models[0], best=errors.idxmin()),))
     pictures = drawn(findings)
     assert list(pictures) == ["sigma_beta", "along_gamma", "tasks", "task_aucs", *ALWAYS]
-    assert marked_text(pictures["sigma_beta"]) == [f"{errors.min():.2%}"]
-    assert {"∞", f"{errors.min():.2%}"} <= set(pictures["along_gamma"].itertext())
+    assert marked_text(pictures["sigma_beta"]) == [f"{errors.min():.1%}"]
+    assert {"∞", f"{errors.min():.1%}"} <= set(pictures["along_gamma"].itertext())
 
 
 def test_failed_settings_are_shown_as_failed(invent):
@@ -83,13 +86,52 @@ def test_the_report_holds_the_findings_as_text_and_needs_no_other_file(invent, a
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
     parser.handle_data = texts.append
-    parser.feed(
-        report.page(findings, {m.name: plots.pictures(findings, m) for m in findings.models})
-    )
+    uris = {"msvm": "models:/a", "m2pisvm": "models:/b"}
+    parser.feed(report.page(findings, plots.pictures(findings, findings.best), uris, "predict it"))
     assert not {"script", "src", "href"} & set(tags)
-    assert tags.count("svg") == 1 + 6 + 7
-    expected = {findings.command, *findings.verdict, *awkward_names, *findings.models[0].notes}
-    assert expected | {"12.50%", "10.00% to 15.00%", "−5.00 to +1.00"} <= set(texts)
+    assert tags.count("svg") == 1 + 4  # the comparison, and the recommended model's alone
+    assert texts.index("models:/b") < texts.index("predict it") < texts.index("Expected error")
+    expected = {findings.command, *findings.verdict, *awkward_names}
+    expected |= {f"M²PiSVM, MSVM: {findings.best.notes[0]}", AXES["gamma_units"].meaning}
+    assert expected | {"12.5%", "10.0% to 15.0%", "2.0 points worse (−0.5 to 4.5)"} <= set(texts)
+
+
+def test_a_class_that_is_never_right_shows_its_rate(invent):
+    findings = invent(("msvm",), classes=("a", "b", "c"))
+    (result,) = findings.models
+    never = replace(result.out_of_fold, predicted=np.minimum(findings.rows["label"], 1))
+    cv = replace(result.cv, recall={"a": 1.0, "b": 1.0, "c": 0.0})
+    findings = replace(findings, models=(replace(result, out_of_fold=never, cv=cv),))
+    assert list(drawn(findings)["confusion"].itertext())[1:5] == ["100", "100", "100", "0"]
+    rows = next(grids.breakdowns(findings))[1]
+    assert [row.cells for row in rows] == [["0%"], ["0%"], ["100%"]]
+
+
+def test_a_heat_maps_text_has_enough_contrast_on_its_darkest_cell():
+    def luminance(rgb):
+        return (((np.array(rgb) / 255 + 0.055) / 1.055) ** 2.4) @ [0.2126, 0.7152, 0.0722] + 0.05
+
+    assert luminance(charts.DARK) / luminance(list(bytes.fromhex(charts.INK[1:]))) > 4.5
+
+
+def test_the_terminal_leads_with_the_model_to_ship_and_prints_no_empty_column(invent):
+    findings = invent(("msvm", "m2pisvm"))
+    findings = replace(findings, models=tuple(replace(m, test=None) for m in findings.models))
+    uris, store = {"msvm": "models:/a", "m2pisvm": "models:/b"}, Store("http://h", "m2pi", "1", ())
+    result = Result(findings, uris, uris, "", 0, store)
+    lines = str(result).splitlines()
+    assert lines[0].startswith("Recommended: M²PiSVM") and lines[1].endswith("models:/b")
+    assert "search.predict models:/b FILE --tracking-uri http://h" in lines[2]
+    assert "Test" not in str(result)
+    assert result.summary["recommended"] == "m2pisvm"
+    assert result.best.model is findings.models[1].model
+
+
+def test_the_note_on_an_edge_names_the_axis_that_was_searched():
+    grid = {"sigma": 0.01, "beta": 1, "gamma_units": [0.001, 0.01]}
+    (result,) = search_here("digits", label=None, model="mpisvm", **grid).models
+    best = result.settings.iloc[result.best]
+    assert f"γ units ({best['gamma_units']:g}, which at its σ and ρ is γ = " in result.notes[0]
 
 
 def test_the_csv_holds_every_setting_and_no_formula(invent):
@@ -130,7 +172,7 @@ def test_an_adaptive_search_shows_what_it_dropped_and_what_the_winner_relies_on(
     result, pictures = findings.models[0], drawn(findings)
     assert list(pictures) == ["sigma_beta", "representations", "relevances", *ALWAYS]
     assert marked_text(pictures["sigma_beta"]) == [
-        f"{result.settings['cv_error'][result.best]:.2%}"
+        f"{result.settings['cv_error'][result.best]:.1%}"
     ]
     texts = list(pictures["sigma_beta"].itertext())
     assert "dropped" in texts and "failed" not in texts

@@ -83,7 +83,7 @@ def covers_difference(searches, found):
 
 def claims(found):
     sentences = verdict(found.differences, (), False, ERROR)
-    return [not sentence.startswith("The data cannot tell") for sentence in sentences]
+    return [not sentence.startswith("Cross-validation cannot tell") for sentence in sentences]
 
 
 def share(name, outcomes):

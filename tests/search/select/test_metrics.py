@@ -126,7 +126,7 @@ def test_a_grid_picks_by_the_metric_and_the_table_names_it(metric, title):
     )
     low, high = found["interval"]
     assert low < own < found["expected_error"] < high and low < held_out < high < low + 0.2
-    assert f"Expected {title}" in str(result) and f"{found[metric]:.3f}" in str(result)
+    assert f"Expected {title}" in str(result) and f"{found[metric]:.2f}" in str(result)
     assert f"in {title} (" in next(
         line for line in result.findings.verdict if "tasks" in line.lower()
     )

@@ -30,25 +30,25 @@ def four_models(tasks=(UNCLEAR, UNCLEAR), privileged=(UNCLEAR, UNCLEAR)):
         ((UNCLEAR, BETTER), "Tasks helped in one of the two comparisons:"),
         ((WORSE, UNCLEAR), "Tasks hurt in one of the two comparisons:"),
         ((BETTER, WORSE), "Tasks helped one model and hurt the other:"),
-        ((UNCLEAR, UNCLEAR), "The data cannot tell whether tasks helped:"),
-        ((BARELY_BETTER, UNCLEAR), "The data cannot tell whether tasks helped:"),
+        ((UNCLEAR, UNCLEAR), "Cross-validation cannot tell whether tasks helped:"),
+        ((BARELY_BETTER, UNCLEAR), "Cross-validation cannot tell whether tasks helped:"),
     ],
 )
 def test_a_question_is_answered_by_its_own_two_pairs(estimates, opening):
     tasks, privileged = verdict(four_models(tasks=estimates), (), False, ERROR)
     assert tasks.startswith(opening)
-    assert privileged.startswith("The data cannot tell whether privileged features helped:")
+    assert privileged.startswith("Cross-validation cannot tell whether privileged features helped:")
 
 
 def test_a_lone_pair_is_judged_by_the_interval_that_is_printed():
     assert verdict([Difference("mpisvm", "msvm", BARELY_BETTER)], (), False, ERROR) == (
-        "Privileged features helped: MPiSVM less MSVM is −3.10 points of error (−6.10 to −0.10).",
+        "Privileged features helped: MPiSVM is 3.1 points better (0.1 to 6.1) than MSVM.",
     )
 
 
 def test_a_smaller_loss_is_a_larger_auc():
     assert verdict([Difference("m2svm", "msvm", BETTER)], (), False, AUC) == (
-        "Tasks helped: M²SVM less MSVM is +0.050 in AUC (+0.020 to +0.080).",
+        "Tasks helped: M²SVM is 0.050 better in AUC (0.020 to 0.080) than MSVM.",
     )
 
 
@@ -60,7 +60,11 @@ def test_an_interval_that_excludes_zero_and_is_not_believed_is_explained():
 
 @pytest.mark.parametrize(
     ("estimate", "opening"),
-    [(BETTER, "M²PiSVM is better"), (WORSE, "MSVM is better"), (UNCLEAR, "The data cannot tell")],
+    [
+        (BETTER, "M²PiSVM is 5.0 points better"),
+        (WORSE, "MSVM is 5.0 points better"),
+        (UNCLEAR, "Cross-validation cannot tell"),
+    ],
 )
 def test_models_that_differ_in_both_respects_are_only_ranked(estimate, opening):
     (sentence,) = verdict([Difference("m2pisvm", "msvm", estimate)], (), False, ERROR)
@@ -70,7 +74,7 @@ def test_models_that_differ_in_both_respects_are_only_ranked(estimate, opening):
 def test_privileged_features_get_no_credit_for_a_winner_that_declined_them():
     differences = four_models(privileged=(BETTER, UNCLEAR))
     _, answer, declined = verdict(differences, {"mpisvm"}, False, ERROR)
-    assert answer.startswith("The data cannot tell")
+    assert answer.startswith("Cross-validation cannot tell")
     assert declined.startswith("MPiSVM declined")
 
     _, declined = verdict(differences, {"m2pisvm", "mpisvm"}, False, ERROR)

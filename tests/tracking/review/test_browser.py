@@ -78,7 +78,7 @@ def test_the_address_shows_the_latest_search_best_first_also_after_a_reload(
         expect_rows(page, names)
         expect(page.get_by_text("MLflow Assistant").first).to_be_visible()
         for column in ("expected_error", "test_error", *grid):
-            header = page.get_by_role("columnheader", name=column, exact=True)
+            header = page.get_by_role("columnheader", name=column, exact=True).first
             expect(header).to_be_in_viewport(ratio=0.9)
         page.shoot("latest")
 
@@ -107,7 +107,7 @@ def test_the_address_shows_the_latest_search_best_first_also_after_a_reload(
         uri = recorded.model_uris["m2svm"]
         page.goto(f"{address.partition('/runs?')[0]}/models/{uri.removeprefix('models:/')}")
         expect(page.get_by_role("heading", name="M²SVM on table_csv")).to_be_visible()
-        expect(page.locator("pre")).to_contain_text(re.compile(f"(?s)Expected error 12.5%.*{uri}"))
+        expect(page.locator("pre")).to_contain_text(re.compile(f"error 12.5%.*{uri}", re.DOTALL))
         page.shoot("model")
         expect(open_report(page)).to_contain_text(uri)
         page.shoot("artifact")

@@ -59,10 +59,9 @@ def test_a_copy_keeps_to_itself(original, invent, monkeypatch, experiment, used)
 def test_a_record_cut_short_is_completed_in_the_copy(original, invent, monkeypatch):
     findings = invent()
     with monkeypatch.context() as patch, pytest.raises(TrackingError):
-        patch.setattr(runs, "log_model", None)
+        patch.setattr(runs, "_log_files", None)
         record(open_store(None, "m2pi"), findings)
     copy = shutil.copytree(original, original.with_name(ODD))
-    next(original.rglob("report.html")).unlink()
     before = contents(original)
     assert Path(record(open_store(uri_in(copy), "m2pi"), findings).report).is_relative_to(copy)
     assert contents(original) == before

@@ -1,5 +1,7 @@
+import html
 import itertools
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +36,7 @@ def contents(store):
             [metric.value for metric in client.get_metric_history(run_id, "cv_error")],
             parent is run and sorted(file.path for file in client.list_artifacts(run_id)),
         ]
-        found[repr(held)] += 1
+        found[re.sub(r"[0-9a-f]{32}|experiments/\d+| --tracking-uri [^\\]+", "", repr(held))] += 1
     return found, [model.status for model in client.search_logged_models([store.experiment_id])]
 
 
@@ -47,7 +49,8 @@ def test_each_model_has_a_parent_and_each_setting_a_child(store, invent):
 
     parent, result = runs[1], findings.models[1]
     best = result.settings.iloc[result.best]
-    assert (parent.info.run_name, parent.info.status) == ("M²PiSVM on table.csv", "FINISHED")
+    assert parent.info.run_name == "★ M²PiSVM 12.5% on table.csv: σ=0.1, β=1, γ=∞, ρ=1"
+    assert (parent.info.status, parent.data.metrics["rank"]) == ("FINISHED", 1)
     facts = {"fingerprint": "0123abcd", "seed": "7", "grid.gamma_units": "3.0 inf"}
     assert facts.items() <= parent.data.params.items()
     names = ("sigma", "beta", "gamma", "gamma_units", "rho")
@@ -156,16 +159,30 @@ def test_any_name_is_recorded_as_text(store, invent, awkward_names, capfd):
     names = (*awkward_names, "long" * 100)
     record(store, replace(invent(grid=grid, tasks=names), data="<b>.csv"))
     parent, child, _ = runs_of(store)
-    assert parent.info.run_name == "M²PiSVM on <b>.csv"
+    assert parent.info.run_name.startswith("M²PiSVM 12.5% on <b>.csv")
     assert awkward_names[2] in child.info.run_name
     assert all(name in parent.data.tags["mlflow.note.content"] for name in awkward_names)
-    opening, *lines, closing = parent.data.tags["mlflow.note.content"].splitlines()
+    _, _, opening, *lines, closing = parent.data.tags["mlflow.note.content"].splitlines()
     assert opening == closing and set(opening) == {"`"}  # Markdown's block of code,
     assert not any(opening in line for line in lines)  # which no name can end
     keys = {key for key in parent.data.metrics if key.startswith("cv_error.")}
     assert keys == {task_key("cv_error", name) for name in names}
     assert len(keys) == len(names)
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_experiments_description_follows_the_latest_search_unless_it_is_the_users(
+    store, invent
+):
+    client, note = MlflowClient(store.uri), "mlflow.note.content"
+    record(store, invent(("msvm",)))
+    record(store, invent(grid={"sigma": [1.0], "beta": [1.0], "rho:[<b>](x)": [1.0]}))
+    description = client.get_experiment(store.experiment_id).tags[note]
+    assert description.startswith("**Ship M²PiSVM**") and "MSVM" not in description
+    assert "[<b>](x)" in html.unescape(description) and "<b>" not in description
+    client.set_experiment_tag(store.experiment_id, note, "Ward study")
+    record(store, invent())
+    assert client.get_experiment(store.experiment_id).tags[note] == "Ward study"
 
 
 def test_a_store_in_an_odd_folder_is_written_and_read_from_another(invent, tmp_path, monkeypatch):
