@@ -58,18 +58,23 @@ def file_page(experiment_id: str, run_id: str, file: str) -> str:
 
 def first_tags() -> dict[str, str]:
     """A new experiment's kind, without which it is GenAI's, and the view that marks it as ours."""
-    return {"mlflow.experimentKind": "custom_model_development"} | _winners(Table({}, {}))
+    return {"mlflow.experimentKind": "custom_model_development"} | winners_view(Table({}, {}))
 
 
-def search_views(search_id: str, table: Table) -> dict[str, str]:
-    """The experiment's tags for the parents of one search, best first, and for those of all."""
+def winners_view(table: Table) -> dict[str, str]:
+    """The experiment's tag for the parents of all searches."""
+    return {VIEW_TAG + WINNERS: _view("Winners", table, {"searchFilter": PARENTS})}
+
+
+def latest_view(search_id: str, table: Table) -> dict[str, str]:
+    """The same for those of one search, best first."""
     own = f"{PARENTS} and tags.`{SEARCH_TAG}` = '{search_id}'"
-    latest = {"searchFilter": own, "orderByKey": f"metrics.`{RANK}`", "orderByAsc": True}
-    return _winners(table) | {VIEW_TAG + LATEST: _view("Latest search", table, latest)}
+    state = {"searchFilter": own, "orderByKey": f"metrics.`{RANK}`", "orderByAsc": True}
+    return {VIEW_TAG + LATEST: _view("Latest search", table, state)}
 
 
 def grid_view(run_id: str, grid: Grid) -> dict[str, str]:
-    """The experiment's tag for the children of one parent. The view's key is the parent's id."""
+    """The same for the children of one parent. The view's key is the parent's id."""
     error = {"type": "METRIC", "key": grid.metric}
     axes = [{"type": "PARAM", "key": key} for key in grid.axes]
     charts: list[dict[str, Any]] = [{"type": "SCATTER", "xaxis": a, "yaxis": error} for a in axes]
@@ -100,10 +105,6 @@ def description(tags: Mapping[str, str], text: str) -> dict[str, str]:
     """The tag for the experiment's description, unless it has one of the user's own."""
     own = tags.get(NOTE_TAG, "")
     return {} if own.strip() and OURS not in own else {NOTE_TAG: f"{text}\n\n{OURS}"}
-
-
-def _winners(table: Table) -> dict[str, str]:
-    return {VIEW_TAG + WINNERS: _view("Winners", table, {"searchFilter": PARENTS})}
 
 
 def _view(name: str, table: Table, state: Mapping[str, object]) -> str:

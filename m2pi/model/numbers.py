@@ -23,6 +23,7 @@ SHOWING_ROWS = 5000  # in which a column may show its decimal mark
 SURELY_GROUPED = 10  # distinct numbers with three digits after the mark, and none with fewer
 
 _SPACES = " \u00a0\u2009\u202f'’"  # each marks thousands somewhere, and decimals nowhere
+_CURRENCIES = "$€£¥"
 _MARKS = {".": "point", ",": "comma"}
 # A point that cannot mark thousands: by the digits after it, those before it, or another mark.
 _DECIMAL = r"\.(\d\d?|\d{4,})(\D*$|[eE])|(^\D*0?|\d{4}|,\d{3})\.\d"
@@ -69,7 +70,7 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np
     try:
         return _array(pc.cast(text, pa.float64())), np.zeros(len(cells), dtype=bool)
     except pa.ArrowInvalid:
-        text = pc.utf8_trim_whitespace(text.fill_null(""))
+        text = _without_currency(pc.utf8_trim_whitespace(text.fill_null("")))
     if not pc.all(pc.string_is_ascii(text)).as_py():
         wide = pc.match_substring_regex(text, _FULL_WIDTH)
         text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
@@ -144,7 +145,7 @@ def _perhaps_grouped(cells: pd.Series, values: np.ndarray, decimal: str | None) 
     none, sizes = np.zeros(len(cells), dtype=bool), np.abs(values)
     if cells.dtype.kind in "biuf" or ((sizes > 0) & (sizes < 1) | (sizes >= 1e4)).any():
         return none
-    text = _text(cells, decimal).fill_null("")
+    text = _without_currency(_text(cells, decimal).fill_null(""))
     marked = _array(pc.match_substring(text, ".")) & (sizes > 0)
     bare = np.unique(sizes[~marked & (sizes > 0)])
     if not (marked.any() and len(bare)):
@@ -166,6 +167,15 @@ def _text(cells: pd.Series, decimal: str | None) -> pa.Array:
         for old, new in [(".", "\0"), (",", "."), ("\0", ",")]:
             text = pc.replace_substring(text, old, new)
     return text
+
+
+def _without_currency(text: pa.Array) -> pa.Array:
+    """A spreadsheet saves $1,200 as it shows it. Amounts in two currencies are not comparable."""
+    if not pc.any(pc.match_substring_regex(text, f"[{_CURRENCIES}]")).as_py():
+        return text
+    sign, *others = (one for one in _CURRENCIES if pc.any(pc.match_substring(text, one)).as_py())
+    pattern = rf"^([-−]?)[{sign}][{_SPACES}]*([-−]?\d)|(\d)[{_SPACES}]*[{sign}]$"
+    return text if others else pc.replace_substring_regex(text, pattern, r"\1\2\3")
 
 
 def _pointed(text: str, decimal: str | None) -> str:

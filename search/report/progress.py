@@ -13,7 +13,7 @@ from search.report import descriptions, entries, views, wording
 from tracking import experiments, runs
 from tracking.entries import Entry
 from tracking.store import Store, TrackingError
-from tracking.views import WINNERS, runs_page, search_views
+from tracking.views import WINNERS, latest_view, runs_page
 
 SECONDS = 10  # between reports within one round, which may be a whole grid
 
@@ -81,5 +81,5 @@ class Progress:
         }
         opened = runs.open_parents(store, self._search_id, openings)
         description = descriptions.of_running(data, runs_page(store.experiment_id, WINNERS))
-        experiments.present(store, search_views(self._search_id, views.RUNNING), description)
+        experiments.present(store, latest_view(self._search_id, views.RUNNING), description)
         return {n: run.info.run_id for n, run in opened.items() if run.info.status != "FINISHED"}

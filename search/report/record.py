@@ -9,7 +9,7 @@ from search.select.findings import Findings
 from tracking import experiments, runs
 from tracking.entries import MODEL_URI_TAG, Pages, Parent
 from tracking.store import Store
-from tracking.views import file_page, grid_view, runs_page, search_views
+from tracking.views import file_page, grid_view, latest_view, runs_page, winners_view
 
 REPORT = "report.html"
 
@@ -47,7 +47,8 @@ def record(store: Store, findings: Findings) -> Record:
             "Settings": runs_page(store.experiment_id, run_id),
         }
         saved_views |= grid_view(run_id, views.grid(findings, results[name]))
-    saved_views |= search_views(findings.search_id, views.winners(findings))
+    table = views.winners(findings)
+    saved_views |= winners_view(table) | latest_view(findings.search_id, table)
     experiments.present(store, saved_views, descriptions.of_experiment(findings, links))
 
     drawn = {name: pictures(findings, result) for name, result in results.items()}

@@ -20,7 +20,7 @@ from search.data.files.arff import is_arff, read_arff
 from search.data.files.delimited import as_frame, read_delimited
 from search.data.files.libsvm import is_libsvm, read_libsvm
 from search.data.files.reading import CHUNK_CELLS, HEAD_ROWS, Reading
-from search.data.files.source import Source, open_source, seekable
+from search.data.files.source import OTHER_TEXT, Source, open_source, other_format, seekable
 from search.data.files.workbook import WORKBOOKS, read_workbook
 
 PARQUET = (".parquet", ".pq")
@@ -32,14 +32,12 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[pd.DataFrame]:
     """The file's rows, a bounded number at a time. It raises TableError if there are none."""
     rows = 0
     try:
-        source = open_source(path, reading.roles.encoding)
-        if source.suffix in WORKBOOKS:
-            chunks = read_workbook(source, reading)
-        else:
-            chunks = (_parquet if source.suffix in PARQUET else _text)(source, reading)
-        for chunk in filter(len, chunks):
-            rows += len(chunk)
-            yield chunk
+        with open_source(path, reading.roles.encoding) as source:
+            read = _parquet if source.suffix in PARQUET else _text
+            read = read_workbook if source.suffix in WORKBOOKS else read
+            for chunk in filter(len, read(source, reading)):
+                rows += len(chunk)
+                yield chunk
     except (*_DAMAGED, pa.ArrowException, RuntimeError) as error:  # the last: a zip's password
         raise TableError(f"the file cannot be read: {error}") from None
     if not rows:
@@ -61,6 +59,8 @@ def _parquet(source: Source, reading: Reading) -> Iterator[pd.DataFrame]:
 
 
 def _text(source: Source, reading: Reading) -> Iterator[pd.DataFrame]:
+    if source.suffix in OTHER_TEXT:
+        raise other_format(OTHER_TEXT[source.suffix])
     try:
         head, size = [], 0
         for line in islice(source.lines(), HEAD_ROWS):

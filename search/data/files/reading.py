@@ -2,6 +2,9 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
 
 from m2pi.model.cells import NUMBER, Faults, folded
 from search.data.tables.roles import Roles
@@ -21,11 +24,15 @@ class Reading:
     typed: bool = False  # its labels have types of their own, and are not merely names
     notes: list[str] = field(default_factory=list)
     faults: Faults = field(default_factory=Faults)
-    unusable: dict[int, str] = field(default_factory=dict)  # why, by the column's position
+    unsaved: dict[int, dict[int, str]] = field(default_factory=dict)  # formulas, by column and row
 
     def matches(self, row: Sequence[object]) -> int:
         """How many of the wanted names a row holds."""
-        return len({folded(str(cell)) for cell in row} & set(map(folded, self.wanted)))
+        return len(self._folded.intersection(map(folded, set(map(str, row)))))
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        return set(map(folded, self.wanted))
 
     def find_header(self, rows: Sequence[Sequence[object]]) -> int:
         """Which of the first rows names the columns. Titles and notes may lie above it."""
@@ -39,11 +46,15 @@ class Reading:
 
         return max((index for index, count in enumerate(matches) if count == most), key=likeness)
 
-    def check_usable(self, names: Sequence[str], positions: Container[int]) -> None:
-        """Add a fault for each of these columns whose cells the file does not really hold."""
-        for position, fault in self.unusable.items():
-            if position in positions:
-                self.faults.add(f"in column {names[position]!r}, {fault}")
+    def check_saved(self, frame: pd.DataFrame, positions: Container[int | None]) -> None:
+        """Add a fault for each of these columns that has a formula with no value in these rows."""
+        for position, cells in self.unsaved.items():
+            found = (cell for row, cell in cells.items() if row in frame.index)
+            if position in positions and (cell := next(found, None)):
+                self.faults.add(
+                    f"in column {frame.columns[position]!r}, cell {cell} holds a formula with no "
+                    "saved value. Open the workbook in a spreadsheet program and save it."
+                )
 
     def note_titles(self, rows: Sequence[Sequence[object]]) -> None:
         """Say that these rows, above the header, are left out."""

@@ -2,26 +2,39 @@
 
 import io
 import lzma
+import tarfile
+import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, cast
 
 import chardet
-import fsspec
 import pyarrow as pa
 
 from m2pi.model.cells import TableError, listing
 from search.data.limits import MAX_LINE
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4"}
 TABLES = (".csv", ".tsv", ".arff", ".libsvm", ".xlsx", ".xls", ".parquet")
 # Those that a table's few words can tell apart. Offered more, chardet misreads Western text.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "cp949", "gb18030")
+ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-32",
+    "cp1252",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
 BLOCK, MOST_BLOCKS = 2**16, 2**11  # in which a byte that is not ASCII is looked for
 MAX_UNPACKED = 2**29
+OTHER_TEXT = {".json": "a JSON", ".jsonl": "a JSON", ".html": "an HTML", ".xml": "an XML"}
 OTHER_FORMATS = {
     ".mat": "a MATLAB",
     ".sav": "an SPSS",
@@ -63,11 +76,11 @@ class Source:
 
     def not_text(self) -> TableError:
         """Why the bytes cannot be decoded."""
-        if self.suffix in OTHER_FORMATS or not self._detected["encoding"]:
-            kind = OTHER_FORMATS.get(self.suffix, f"a binary ({self._detected['mime_type']})")
-            return TableError(
-                f"it is {kind} file, not text. Save the table as CSV or Parquet, or load it in "
-                "Python and pass it to search(). A workbook or an archive needs its own extension."
+        if self.suffix in OTHER_FORMATS:
+            return other_format(OTHER_FORMATS[self.suffix])
+        if not self._detected["encoding"]:
+            return other_format(
+                f"a binary ({self._detected['mime_type']})", "It may lack its own extension. "
             )
         return TableError(
             f"it is not {self.encoding} text. Save it as UTF-8, or name its encoding, as in "
@@ -84,21 +97,35 @@ class Source:
         return chardet.detect(sample, include_encodings=ENCODINGS)
 
 
-def open_source(path: Path, encoding: str | None) -> Source:
+def other_format(kind: str, remedy: str = "") -> TableError:
+    """The refusal of a file in a format that is not read."""
+    return TableError(
+        f"it is {kind} file, which m2pi does not read. {remedy}Save the table as CSV or Parquet, "
+        "or load it in Python and pass it to search()."
+    )
+
+
+@contextmanager
+def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
     """The table that a file holds, which may be compressed or the one table of an archive."""
     if not path.is_file():
         raise TableError("it is not a regular file" if path.exists() else "no such file")
     name = PurePath(path.name.lower())
-    packing = name.suffix if name.suffix in COMPRESSED else ""
-    suffix = PurePath(name.stem).suffix if packing else name.suffix
-    if suffix in (".zip", ".tar", ".tgz"):
-        archive = fsspec.filesystem("zip" if suffix == ".zip" else "tar", fo=path.open("rb"))
-        member = _the_table(archive.find(""))
-        return Source(PurePath(member).suffix.lower(), partial(archive.open, member), encoding)
-    if packing == ".xz":  # which Arrow lacks
-        return Source(suffix, partial(lzma.open, path), encoding)
-    codec = {".gz": "gzip", ".zst": "zstd"}.get(packing, packing[1:] or None)
-    return Source(suffix, partial(pa.input_stream, path, codec), encoding)
+    codec = CODECS.get(name.suffix)
+    suffix = PurePath(name.stem).suffix if codec else name.suffix
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            member = _the_table([one.filename for one in zipped.infolist() if not one.is_dir()])
+            yield Source(PurePath(member).suffix.lower(), partial(zipped.open, member), encoding)
+    elif suffix in (".tar", ".tgz"):
+        with tarfile.open(path) as tar:
+            member = _the_table([one.name for one in tar if one.isfile()])
+            extract = cast(Callable[[], IO[bytes]], partial(tar.extractfile, member))
+            yield Source(PurePath(member).suffix.lower(), extract, encoding)
+    elif codec == "xz":  # which Arrow lacks
+        yield Source(suffix, partial(lzma.open, path), encoding)
+    else:
+        yield Source(suffix, partial(pa.input_stream, path, codec), encoding)
 
 
 def seekable(stream: IO[bytes]) -> IO[bytes]:

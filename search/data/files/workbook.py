@@ -99,8 +99,4 @@ def _find_unsaved_formulas(file: IO[bytes], name: str, first_row: int, reading: 
         for written, saved in zip(formulas, values, strict=True):
             for cell, value in zip(written, saved, strict=True):
                 if cell.data_type == "f" and value.value is None and value.data_type == "n":
-                    reading.unusable.setdefault(
-                        cell.column - 1,
-                        f"cell {cell.coordinate} holds a formula with no saved value. Open the "
-                        "workbook in a spreadsheet program and save it, so that it has one.",
-                    )
+                    reading.unsaved.setdefault(cell.column - 1, {})[cell.row] = cell.coordinate

@@ -25,7 +25,7 @@ def read_held_out(source: Path | pd.DataFrame, dataset: Dataset, reading: Readin
             with faults.gathering():
                 table, weights = weigh(table, position, reading)
     frame, positions = table.frame, header.select(reading.wanted)
-    reading.check_usable(header.names, positions)
+    reading.check_saved(frame, positions)
 
     def read_key(position: int, names: tuple[str, ...], role: str, effect: str) -> np.ndarray:
         if header.rivals(frame, position):

@@ -85,7 +85,7 @@ def assign_roles(frame: pd.DataFrame, header: Header, reading: Reading) -> Layou
     used = {
         position for position, name in enumerate(header.names) if claimed.get(name) != "--ignore"
     }
-    reading.check_usable(header.names, used - spare)
+    reading.check_saved(frame, used - spare)
     categorical = frozenset(columns("--categorical", roles.categorical))
     return Layout(label, task, group, time, weight, features, privileged, pca, ignored, categorical)
 

@@ -81,7 +81,7 @@ def _encoded_chunks(
             continue
         rows, header = chunk[~stray] if stray.any() else chunk, Header(chunk.columns)
         with faults.gathering():
-            reading.check_usable(header.names, header.select(reading.wanted))
+            reading.check_saved(rows, header.select(reading.wanted))
             encoded = model.encode(rows, decimal, verbatim=True)
         faults.check()
         decimal = encoded.decimal

@@ -39,7 +39,9 @@ def read_rows(source: Path | pd.DataFrame, reading: Reading, held_out: bool = Fa
     for chunk, stray in mark_strays(chunks, reading.notes):
         if not parts and (name := reading.roles.label or reading.label) is not None:
             label = Header(chunk.columns).find(name_of(name))
-        part = Table(chunk, np.arange(read, read + len(chunk))).keep(~stray & ~blank_rows(chunk))
+        part = Table(chunk, np.arange(read, read + len(chunk))).keep(~stray)
+        reading.check_saved(part.frame, [label])
+        part = part.keep(~blank_rows(part.frame))
         if label is not None:
             unlabelled += (empty := empty_cells(part.frame.iloc[:, label])).sum()
             part = part.keep(~empty)
@@ -52,6 +54,7 @@ def read_rows(source: Path | pd.DataFrame, reading: Reading, held_out: bool = Fa
         unlabelled += (unknown := _unknown_numbers(frame.iloc[:, label])).sum()
         table = table.keep(~unknown)
     if not len(table.frame):
+        reading.faults.check()
         raise TableError("no row has a label" if unlabelled else "it has no rows")
     if unlabelled:
         reading.notes.append(f"rows without a label are left out: {unlabelled:,}")

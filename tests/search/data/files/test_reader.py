@@ -26,7 +26,7 @@ def read(path, content=None, wanted=(), **flags):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     reading = Reading(Roles(**flags), wanted)
     frame = pd.concat(read_chunks(path, reading))
-    reading.check_usable(frame.columns, range(frame.shape[1]))
+    reading.check_saved(frame, range(frame.shape[1]))
     reading.faults.check()
     return frame
 

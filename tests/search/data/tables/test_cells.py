@@ -75,6 +75,11 @@ def test_real_decimals_are_not_taken_for_thousands(load, cells):
     assert_array_equal(load(cells).train.features[:, 0], np.array(cells, float))
 
 
+def test_a_currency_sign_does_not_hide_a_thousands_point(load):
+    with pytest.raises(InputError, match="ambiguous"):
+        load([f"{cell} €" for cell in grouped(INCOMES, ".")])
+
+
 def test_a_few_doubtful_decimals_are_read_once_the_mark_is_named(load):
     cells = ["1.234", "999", "2.345", "1.111"]
     with pytest.raises(InputError, match=r"If not, pass --decimal \."):
@@ -113,7 +118,7 @@ def test_many_amounts_among_words_are_refused_and_not_made_categories(load, word
 @pytest.mark.parametrize(
     "cells",
     [
-        [f"${value}" for value in INCOMES],
+        [f"{'$£'[value % 2]}{value}" for value in INCOMES],
         ["5%", "7%"] * 9,
         [f"{value} kg" for value in INCOMES],
         [f"2024-01-{day:02}" for day in range(1, 30)],

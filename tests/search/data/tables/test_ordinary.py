@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -47,6 +48,7 @@ SAVED = {
     "utf-16": WARD.to_csv(index=False, sep="\t").encode("utf-16"),
     "german": GERMAN.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
     "thousands": WARD.assign(income=WARD["income"].map("{:,}".format)).to_csv(index=False),
+    "currency": WARD.assign(income=WARD["income"].map("${:,}".format)).to_csv(index=False),
     "title": "Ward survey, 2026\n\n" + CLEAN,
     "sep": "sep=;\n" + WARD.to_csv(index=False, sep=";"),
     "row names": WARD.to_csv(index_label=False),
@@ -129,6 +131,22 @@ def test_unlabelled_rows_are_left_out_and_counted(tmp_path):
     assert_array_equal(data.positions, table.dropna().index)
     assert_array_equal(data.train.features, data.test.features)
     assert notes(data).count("rows without a label are left out: 3") == 2
+
+
+@pytest.mark.parametrize(("cell", "column"), [("B9", "age"), ("E9", "y")])
+def test_a_formula_with_no_saved_value_is_refused_unless_it_is_not_used(tmp_path, cell, column):
+    WARD.to_excel(path := tmp_path / "t.xlsx", index=False)
+    book = openpyxl.load_workbook(path)
+    book.active.append(["Total", "=SUM(B2:B61)"])
+    book.active["C5"] = "=B5*2"
+    book.save(path)
+    assert len(load_table(path, None, Roles(label="y", ignore=["income"])).train.labels) == 60
+    book.active[cell] = "=A1"
+    book.save(path)
+    with pytest.raises(
+        InputError, match=f"xlsx: in column '{column}', cell {cell} holds a formula"
+    ):
+        load_table(path, None, Roles(label="y", ignore=["income"]))
 
 
 def test_na_among_numbered_labels_is_no_class(load):

@@ -171,7 +171,7 @@ def test_bad_input_is_refused_with_the_file_and_the_cause(load, text, roles, mes
     [
         ([f"town {row % 300}" for row in range(900)], "300 different values"),
         (["2024-01-02", "03/04/2024"] * 3, "is a date"),
-        (["$5", "$1,200.50"] * 3, "not a number"),
+        (["£5", "$1,200.50"] * 3, "not a number"),
         (["5%", "7%"] * 3, "not a number"),
         (["1 days 00:00:00", "12:30:00"] * 3, "is a date or time"),
         (["1", "2", "3+"], "--categorical x"),
