@@ -14,7 +14,7 @@ def parser(prog: str = "python -m search.run") -> argparse.ArgumentParser:
     """A flag for each field of `Options`. One that is not given is None."""
     parser = argparse.ArgumentParser(
         prog=prog,
-        description="Tune multiclass SVMs by cross-validation on Ray, refit each model's winner, "
+        description="Tune multiclass SVMs by cross-validation on Ray, recommend a model to ship, "
         "and record it all in MLflow.",
         allow_abbrev=False,
     )
