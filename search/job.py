@@ -139,7 +139,7 @@ def _run_trials(
 
 @contextmanager
 def _unless_cut_short(store: Store, search_id: str) -> Iterator[Store]:
-    """If the block does not reach its end, nor do the search's runs go on running."""
+    """If the block raises, mark the search's runs as KILLED or FAILED."""
     from tracking.runs import abandon
 
     try:

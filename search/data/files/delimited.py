@@ -20,6 +20,7 @@ from search.data.limits import MAX_LINE, check_width
 
 DELIMITERS = [",", ";", "\t", "|"]
 SNIFFED = 20_000  # characters
+MOST_REMARKS = 20  # lines below the table
 MOST_RAGGED = 1000  # rows, at which reading stops
 MOST_SKIPPED = 1_000_000  # the same for lines of spaces
 
@@ -53,7 +54,7 @@ def read_delimited(source: Source, head: list[str], reading: Reading) -> Iterato
             ) from None
         if len(ragged) < MOST_RAGGED:
             raise
-    if all(row.number > last and _is_remark(row, len(names)) for row in ragged):
+    if not ragged[MOST_REMARKS:] and all(r.number > last and _is_remark(r) for r in ragged):
         if ragged:
             reading.notes.append(f"what lies below the table is left out: {ragged[0].text!r}")
     else:
@@ -73,10 +74,13 @@ def _delimiter(source: Source, head: list[str], reading: Reading) -> str:
     if not delimiter and source.suffix == ".tsv":
         return "\t"
     if not delimiter:
+        # Not one that only the cells hold, as in a list of tags.
+        header = head[reading.find_header([re.split(r'[,;\t|"]', line) for line in head])]
+        if not (offered := [one for one in DELIMITERS if one in header]):
+            return "," if reading.whole and len(reading.wanted) == 1 else " "
         sample = "".join(head)[:SNIFFED].replace("\0", "")
-        dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS)
-        one_column = reading.whole and len(reading.wanted) == 1
-        return (dialect and dialect.delimiter) or ("," if one_column or not dialect else " ")
+        dialect = clevercsv.Detector().detect(sample, delimiters=offered)
+        return (dialect and dialect.delimiter) or offered[0]
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
         raise TableError(f"--delimiter takes one ASCII character or tab, not {delimiter!r}")
@@ -105,15 +109,18 @@ def _names(head: list[str], delimiter: str, reading: Reading) -> tuple[list[str]
         names = names[:width]
     elif width > len(names) and not any(filled(row[len(names) :]) for row in body):
         names += [""] * (width - len(names))
-    elif width == len(names) + 1 > 2 and _are_row_names([row[0] for row in body]):
-        names = ["", *names]
+    elif width == len(names) + 1 > 2:
+        quoted = head[ends[index + 1]].startswith('"')
+        names = [""] * _are_row_names([row[0] for row in body], quoted) + names
     return names, ends[index], ends[index + 1] - ends[index]
 
 
-def _are_row_names(cells: list[str]) -> bool:
-    """As R writes them, with no name above: all different, and no measurements."""
-    decimals = any(NUMBER.fullmatch(cell) and not cell.isdigit() for cell in cells)
-    return len(set(cells)) == len(cells) and not decimals
+def _are_row_names(cells: list[str], quoted: bool) -> bool:
+    """As R writes them: all different, and quoted, or else no measurements split at a comma."""
+    if quoted or not any(map(NUMBER.fullmatch, cells)):
+        return len(set(cells)) == len(cells) and (quoted or len(cells) > 2)
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    return len(numbers) == len(cells) > 2 and numbers == sorted(set(numbers))
 
 
 def _batches(
@@ -140,9 +147,10 @@ def _batches(
     )
 
 
-def _is_remark(row: pyarrow.csv.InvalidRow, width: int) -> bool:
-    """Whether a line is a footnote. One word or number may be a row that was cut short."""
-    return row.actual_columns == 1 < width and not re.fullmatch(r'"?[\w.+-]*"?', row.text.strip())
+def _is_remark(row: pyarrow.csv.InvalidRow) -> bool:
+    """Whether a line is a footnote, and not a row that was cut short or has another delimiter."""
+    word = re.fullmatch(r'"?[\w.+-]*"?', row.text.strip())
+    return row.actual_columns == 1 and not word and not re.search(r"\S[,;\t|]\S", row.text)
 
 
 def _ragged(rows: list[pyarrow.csv.InvalidRow], width: int, delimiter: str) -> str:

@@ -100,6 +100,11 @@ def test_windows_text_is_read_wherever_its_first_accent_comes(tmp_path, name):
     assert read(tmp_path / "t.csv", content.encode("cp1252"))["b"].iloc[-1] == name
 
 
+def test_a_list_in_every_cell_does_not_pass_for_the_delimiter(tmp_path):
+    frame = read(tmp_path / "t.csv", "tags,y\n" + "a;b;c;d;e,1\n" * 60, ["y"])
+    assert frame.iloc[0].to_dict() == {"tags": "a;b;c;d;e", "y": "1"}
+
+
 def test_a_comma_in_a_name_does_not_split_a_file_of_semicolons(tmp_path):
     frame = read(tmp_path / "t.csv", "mass, kg;y\n" + "1,5;a\n3,25;b\n" * 5)
     assert frame.iloc[0].to_dict() == {"mass, kg": "1,5", "y": "a"}
@@ -124,6 +129,9 @@ def test_a_short_header_is_laid_over_the_right_cells(tmp_path, content, names):
         ("a,b,c\n1,2,3\n1,2,3,4\n", {}, "row 3 has 4 cells where the header has 3"),
         ("a,b,c\n1,2\n1,2,3\n", {}, "row 2 has 2 cells"),
         ("a,b\n0.5,1,2\n1.5,1,2\n", {}, "row 2 has 3 cells"),
+        ("mass,age\n12,5,3\n14,2,4\n9,1,7\n", {}, "row 2 has 3 cells"),
+        ("name,age\nSmith, J,3\n", {}, "row 2 has 3 cells"),
+        ("a,b\n1,2\n1,2\n3;4\n", {}, "row 4 has 1 cells"),
         ("a,b\n0,1,2\n0,1,2\n", {}, "row 2 has 3 cells"),
         ("a,b\n1,2\n1,2\n7\n", {}, "row 4 has 1 cells"),
         ("Title\n\na,b,c\n1,2\n" + "1,2,3\n1,2,3\n4,5\n" * 2, {}, "row 4 has .* row 7, 10"),
