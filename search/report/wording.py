@@ -64,7 +64,8 @@ def lead(metric: Metric, difference: Estimate) -> str:
     )
     unit = "point " if unit and value == "1" else unit
     of = "" if metric.mistakes else f" in {metric.title}"
-    return f"{value} {unit}{side}{of} ({low} to {high})"
+    amount = f"{value} {unit}{side}" if value.strip("0.") else f"no {side}"
+    return f"{amount}{of} ({low} to {high})"
 
 
 def model(name: str) -> str:

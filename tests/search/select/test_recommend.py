@@ -42,6 +42,7 @@ def test_the_reason_is_given_in_the_readers_terms():
         "Its expected error is the best, at 20.0% (18.0% to 22.0%): 1.5 points better "
         "(−0.5 to 3.5) than the next, MSVM."
     )
+    assert wording.lead(ERROR, Estimate(-1e-5, -0.02, 0.02)) == "no better (−2.0 to 2.0)"
     assert "practically level with the best, M²SVM" in choose(msvm=0.204, m2svm=0.2)[1]
     assert "expected AUC is 0.800 (0.780 to 0.820)" in choose(msvm=0.2, metric=AUC)[1]
     assert choose(msvm=0.49)[1].endswith("may be no better than guessing.")
