@@ -40,7 +40,7 @@ def _against(findings: Findings, differences: Sequence[Difference]) -> Iterator[
     if differences:
         best, *others = (result.name for result in findings.ranked)
         gaps = (between(differences, name, best).estimate for name in others)
-        leads = [wording.lead(findings.metric, gap) for gap in gaps]
+        leads = [wording.lead(findings.metric, gap).replace(" (", "\n(") for gap in gaps]
         yield Row(f"Compared with {TITLES[best]}", ["", *leads])
 
 

@@ -93,7 +93,7 @@ def test_the_report_holds_the_findings_as_text_and_needs_no_other_file(invent, a
     assert texts.index("models:/b") < texts.index("predict it") < texts.index("Expected error")
     expected = {findings.command, *findings.verdict, *awkward_names}
     expected |= {f"M²PiSVM, MSVM: {findings.best.notes[0]}", AXES["gamma_units"].meaning}
-    assert expected | {"12.5%", "10.0% to 15.0%", "2.0 points worse (−0.5 to 4.5)"} <= set(texts)
+    assert expected | {"12.5%", "10.0% to 15.0%", "2.0 points worse\n(−0.5 to 4.5)"} <= set(texts)
 
 
 def test_a_class_that_is_never_right_shows_its_rate(invent):
