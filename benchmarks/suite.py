@@ -57,8 +57,6 @@ def our_figures(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
     flags = ["--label", "y", "--metric", "error", "--solver", "smo"]
     if "speaker" in train:
         flags += ["--group", "speaker", "--task", "sex"]
-    elif text := train.drop(columns="y").select_dtypes(exclude="number").columns.tolist():
-        flags += ["--categorical", *text]
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(Path(folder, "train.csv"), index=False)
         test.to_csv(Path(folder, "test.csv"), index=False)

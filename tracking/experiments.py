@@ -14,7 +14,6 @@ from tracking.store import (
     OR_ELSEWHERE,
     Store,
     TrackingError,
-    connect,
     hide_password,
     is_database,
     reporting,
@@ -49,7 +48,7 @@ def prepare(client: MlflowClient, name: str) -> Experiment:
 def present(store: Store, saved_views: Mapping[str, str], description: str) -> None:
     """Give the experiment these views, by their tags, and this description."""
     with reporting("write to", store.uri):
-        client = connect(store.uri)
+        client = MlflowClient(store.uri)
         tags = client.get_experiment(store.experiment_id).tags
         for key, value in (views.description(tags, description) | dict(saved_views)).items():
             client.set_experiment_tag(store.experiment_id, key, value)

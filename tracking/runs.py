@@ -40,7 +40,7 @@ def open_parents(store: Store, search_id: str, openings: Mapping[str, Entry]) ->
 def log_progress(store: Store, steps: Sequence[tuple[str, int, Entry]]) -> None:
     """Add to runs, by their ids, the tags and metrics that they had at some steps."""
     with reporting("write to", store.uri):
-        client, now = connect(store.uri), int(time.time() * 1000)
+        client, now = MlflowClient(store.uri), int(time.time() * 1000)
         for run_id, step, entry in steps:
             metrics = [Metric(key, value, now, step) for key, value in entry.metrics.items()]
             tags = [RunTag(key, value) for key, value in entry.tags.items()]
@@ -60,7 +60,7 @@ def write_results(store: Store, search_id: str, parents: Mapping[str, Parent]) -
     """Write each parent's entry, children and model. Returns their runs, which name the models."""
     runs = open_parents(store, search_id, {name: one.entry for name, one in parents.items()})
     with reporting("write to", store.uri):
-        client = connect(store.uri)
+        client = MlflowClient(store.uri)
         for name, parent in parents.items():
             info = runs[name].info
             if info.status != "FINISHED":
@@ -75,7 +75,7 @@ def write_results(store: Store, search_id: str, parents: Mapping[str, Parent]) -
 def finish(store: Store, runs: Mapping[str, Run], pages: Mapping[str, Pages]) -> None:
     """Write each parent's files and description, which its model gets too, and mark it FINISHED."""
     with reporting("write to", store.uri):
-        client = connect(store.uri)
+        client = MlflowClient(store.uri)
         for name, run in runs.items():
             if run.info.status != "FINISHED":
                 run_id, note = run.info.run_id, pages[name].description

@@ -110,6 +110,8 @@ def open_source(path: Path, encoding: str | None) -> Iterator[Source]:
     """The table that a file holds, which may be compressed or the one table of an archive."""
     if not path.is_file():
         raise TableError("it is not a regular file" if path.exists() else "no such file")
+    if not path.stat().st_size:
+        raise TableError("the file is empty")
     name = PurePath(path.name.lower())
     codec = CODECS.get(name.suffix)
     suffix = PurePath(name.stem).suffix if codec else name.suffix

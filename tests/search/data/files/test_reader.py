@@ -154,6 +154,8 @@ def test_a_file_that_could_be_misread_is_refused_with_the_cause(tmp_path, conten
 def test_a_file_of_another_format_than_its_name_is_refused(tmp_path, name):
     with pytest.raises(TableError, match="cannot be read"):
         read(tmp_path / name, CLEAN)
+    with pytest.raises(TableError, match="the file is empty"):
+        read(tmp_path / name, "")
 
 
 def test_a_quoted_cell_keeps_its_commas_quotes_and_line_breaks(tmp_path):
