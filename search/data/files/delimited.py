@@ -78,6 +78,8 @@ def _delimiter(source: Source, head: list[str], reading: Reading) -> str:
         header = head[reading.find_header([re.split(r'[,;\t|"]', line) for line in head])]
         if not (offered := [one for one in DELIMITERS if one in header]):
             return "," if reading.whole and len(reading.wanted) == 1 else " "
+        if len(offered) == 1:
+            return offered[0]
         sample = "".join(head)[:SNIFFED].replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, delimiters=offered)
         return (dialect and dialect.delimiter) or offered[0]
