@@ -70,7 +70,10 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np
     try:
         return _array(pc.cast(text, pa.float64())), np.zeros(len(cells), dtype=bool)
     except pa.ArrowInvalid:
-        text = _without_currency(pc.utf8_trim_whitespace(text.fill_null("")))
+        every = text.fill_null("")
+    text = pc.unique(every)  # far fewer, in a column of words
+    codes = _array(pc.index_in(every, text))
+    text = _without_currency(pc.utf8_trim_whitespace(text))
     if not pc.all(pc.string_is_ascii(text)).as_py():
         wide = pc.match_substring_regex(text, _FULL_WIDTH)
         text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
@@ -86,7 +89,8 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np
     is_number = pc.match_substring_regex(text, f"^(?:{NUMBER.pattern})$")
     values = pc.cast(pc.if_else(is_number, text, None), pa.float64())
     no_number = [_pointed(word, decimal) for word in NO_NUMBER]
-    return _array(values), ~_array(pc.or_(is_number, pc.is_in(text, pa.array(no_number))))
+    strays = ~_array(pc.or_(is_number, pc.is_in(text, pa.array(no_number))))
+    return _array(values)[codes], strays[codes]
 
 
 def read_numbers(cells: pd.Series, decimal: str | None) -> np.ndarray:

@@ -84,7 +84,7 @@ def _starts_with_units(frame: pd.DataFrame) -> bool:
 
 def _ends_in_totals(frame: pd.DataFrame, known: Container[str]) -> bool:
     """Whether the last row has one word, Total or the like, or else the sums of its columns."""
-    columns = [cells for _, cells in frame.items() if not empty_cells(cells.iloc[-1:])[0]]
+    columns = [cells for _, cells in frame.loc[:, ~empty_cells(frame.iloc[-1])].items()]
     words, sums = [], 0
     for cells in columns:
         mark = "," if re.search(r",(\d\d?|\d{4,})$", name_of(cells.iloc[-1])) else "."

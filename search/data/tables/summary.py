@@ -101,7 +101,7 @@ def wild_notes(
 def _wild(cells: np.ndarray) -> np.ndarray:
     ordered = np.sort(cells[~np.isnan(cells)])
     wild, tail = np.zeros(len(cells), bool), int(WILD_SHARE * len(ordered))
-    if not tail or len(np.unique(ordered[tail:-tail])) < 3:  # such as a rare 1 among zeros
+    if not tail or np.count_nonzero(np.diff(ordered[tail:-tail])) < 2:  # as in a column of 0 and 1
         return wild
     for sign, rising in ((1, ordered), (-1, -ordered[::-1])):
         below, above = rising[-tail - 1 : -1], rising[-tail:]
