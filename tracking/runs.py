@@ -72,7 +72,9 @@ def write_results(store: Store, search_id: str, parents: Mapping[str, Parent]) -
         return {name: client.get_run(run.info.run_id) for name, run in runs.items()}
 
 
-def finish(store: Store, runs: Mapping[str, Run], pages: Mapping[str, Pages]) -> None:
+def finish(
+    store: Store, search_id: str, runs: Mapping[str, Run], pages: Mapping[str, Pages]
+) -> None:
     """Write each parent's files and description, which its model gets too, and mark it FINISHED."""
     with reporting("write to", store.uri):
         client = MlflowClient(store.uri)
@@ -86,7 +88,7 @@ def finish(store: Store, runs: Mapping[str, Run], pages: Mapping[str, Pages]) ->
                 client.set_terminated(run_id, "FINISHED")
 
         # A request that is repeated because its answer was lost makes a second, empty run.
-        search = f"tags.`{entries.SEARCH_TAG}` = '{run.data.tags[entries.SEARCH_TAG]}'"
+        search = f"tags.`{entries.SEARCH_TAG}` = '{search_id}'"
         for stray in list(_find(client, store, f"{search} and attributes.status = 'RUNNING'")):
             client.set_terminated(stray.info.run_id, "KILLED")
             client.delete_run(stray.info.run_id)

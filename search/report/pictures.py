@@ -60,7 +60,7 @@ def comparison(findings: Findings) -> str:
                 Dot(metric.flip(e.value), *own) for e, own in zip(estimates, ends, strict=True)
             ]
         },
-        (estimates[0].high - estimates[0].low) / 2,
+        estimates[0].margin,
         metric,
     )
 

@@ -66,5 +66,5 @@ def record(store: Store, findings: Findings) -> Record:
         )
         for name, result in results.items()
     }
-    runs.finish(store, written, pages)
+    runs.finish(store, findings.search_id, written, pages)
     return Record(run_ids, uris, runs.file_of(written[best], REPORT))

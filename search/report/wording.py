@@ -28,7 +28,7 @@ def digits(metric: Metric, margin: float) -> int:
 
 def figure(metric: Metric, value: float | None, like: Estimate | float) -> str:
     """An error in per cent, or an AUC or a log loss, as exact as an estimate or a margin is."""
-    margin = like if isinstance(like, float) else (like.high - like.low) / 2
+    margin = like if isinstance(like, float) else like.margin
     if metric.mistakes or value is None:
         return percent(value, digits(metric, margin))
     return f"{value:.{max(digits(metric, margin), 1)}f}"
@@ -58,7 +58,7 @@ def lead(metric: Metric, difference: Estimate) -> str:
     """A difference of losses, such as "1.5 points better (−0.7 to 3.8)"."""
     side, gap = ("worse", difference) if difference.value > 0 else ("better", -difference)
     factor, unit = (100, "points ") if metric.mistakes else (1, "")
-    count = digits(metric, (gap.high - gap.low) / 4)  # a margin of up to 6 points keeps its decimal
+    count = digits(metric, gap.margin / 2)  # a margin of up to 6 points keeps its decimal
     value, low, high = (
         f"{factor * one:z.{count}f}".replace("-", "−") for one in (gap.value, gap.low, gap.high)
     )
@@ -89,7 +89,7 @@ def notes(findings: Findings) -> list[str]:
 
 def finer(result: ModelResult) -> float:
     """The margin for telling one model's settings apart, which share their rows and their luck."""
-    return min((result.expected.high - result.expected.low) / 4, 0.025)
+    return min(result.expected.margin / 2, 0.025)
 
 
 def setting(values: Mapping[str, Any], parameters: Iterable[Parameter]) -> str:

@@ -82,9 +82,7 @@ def estimate(
         winners = _winners(wrong[name], (margins or {}).get(name), counts, design)
         losses[name] = _left_out_losses(wrong[name], winners, counts, design)
         samples[name] = wrong[name].T[winners[:SPREAD_RESAMPLES]] * np.int8(1)
-        effect = _design_effect(samples[name], design)
-        if feature_effect is not None:  # a few subjects may all happen to be easy
-            effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
+        effect = _related(_design_effect(samples[name], design), feature_effect)
         # Each row also trains the other folds' models, which ties its mistakes to theirs.
         effect *= 1.0 + SHARED_TRAINING * min(design.means(losses[name]).mean() / most, 0.5)
         expected[name] = _interval(losses[name], samples[name], design, effect, 0.0, most)
@@ -108,15 +106,20 @@ def paired(
 
     Their groups are not known, so they are taken to be as related as the training rows are.
     """
-    design, effect = _design(strata, None, weights), 1.0
-    if feature_effect is not None:
-        effect = RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
+    design, effect = _design(strata, None, weights), _related(1.0, feature_effect)
     differences = []
     for base, model in combinations(sorted(losses, key=list(TITLES).index), 2):
         gaps = 1.0 * losses[model] - losses[base]
         found = _interval(gaps, gaps[None], design, effect, -2 * guess, 2 * guess)
         differences.append(Difference(model, base, found))
     return tuple(differences)
+
+
+def _related(effect: float, feature_effect: float | None) -> float:
+    """The design effect to allow for, since a few subjects may all happen to be easy."""
+    if feature_effect is None:
+        return effect
+    return RELATED_ROWS * max(effect, FEATURE_SHARE * feature_effect)
 
 
 def _design(strata: np.ndarray, groups: np.ndarray | None, weights: np.ndarray | None) -> _Design:

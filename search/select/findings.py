@@ -20,6 +20,11 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def margin(self) -> float:
+        """Half the interval's width."""
+        return (self.high - self.low) / 2
+
     def __neg__(self) -> "Estimate":
         return Estimate(-self.value, -self.high, -self.low)
 

@@ -98,7 +98,7 @@ def _within_chance(plan: Plan, test: Rows, loss: float, expected: Estimate) -> b
     if plan.judge.metric.by_class:
         weights = balanced(test.labels + 1, weights)
     edge, rows = min(max(loss, expected.low), expected.high), effective_rows(weights)
-    margin = (expected.high - expected.low) / 2 * np.sqrt(effective_rows(plan.judge.shares) / rows)
+    margin = expected.margin * np.sqrt(effective_rows(plan.judge.shares) / rows)
     if plan.judge.metric.mistakes:
         margin = 2 * np.sqrt(edge * (1 - edge) / rows)
     return bool(abs(loss - edge) <= margin)

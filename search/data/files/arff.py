@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import arff
 import pandas as pd
 
 from m2pi.model.cells import TableError
-from search.data.files.reading import CHUNK_CELLS, Reading
+from search.data.files.reading import Reading, in_chunks
 from search.data.files.source import Source
 
 # The library knows no dates, and would cut the decimals that Weka allows an integer.
@@ -37,10 +36,8 @@ def read_arff(source: Source, reading: Reading) -> Iterator[pd.DataFrame]:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
         names = [name for name, _ in content["attributes"]]
         types = {name: _dtype(kind) for name, kind in content["attributes"]}
-        reading.label, first = names[-1], 1
-        while rows := list(islice(content["data"], 1 + CHUNK_CELLS // len(names))):
-            yield pd.DataFrame(rows, range(first, first + len(rows)), names).astype(types)
-            first += len(rows)
+        reading.label = names[-1]
+        yield from (chunk.astype(types) for chunk in in_chunks(content["data"], names, 1))
     except arff.ArffException as error:
         cause = error.message.replace("%d", str(number))[:200]
         raise TableError(f"it is not valid ARFF: {cause}") from None

@@ -29,11 +29,11 @@ def read_delimited(source: Source, head: list[str], reading: Reading) -> Iterato
     """The rows under the header, which is among the lines of `head`."""
     delimiter = _delimiter(source, head, reading)
     names, above, header = _names(head, delimiter, reading)
-    skipped: list[pyarrow.csv.InvalidRow] = []
+    skipped: list[int] = []  # the rows' numbers
     ragged: list[pyarrow.csv.InvalidRow] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        skipped.append(row._replace(text=""))
+        skipped.append(row.number)
         if not row.text.isspace():
             ragged.append(row._replace(text=row.text[:60]))
         return "skip" if len(ragged) < MOST_RAGGED and len(skipped) < MOST_SKIPPED else "error"
@@ -41,7 +41,7 @@ def read_delimited(source: Source, head: list[str], reading: Reading) -> Iterato
     last = above + header  # the number of the last row that was read
     try:
         for batch in _batches(source, len(names), delimiter, last, on_ragged):
-            gaps = [row.number for row in skipped if row.number > last]
+            gaps = [number for number in skipped if number > last]
             numbers = np.arange(last + 1, last + 1 + len(batch) + len(gaps))
             numbers = np.setdiff1d(numbers, gaps, assume_unique=True)[: len(batch)]
             _check_quotes(batch, delimiter, numbers)

@@ -30,7 +30,7 @@ def is_libsvm(head: list[str]) -> bool:
 
 def read_libsvm(source: Source, reading: Reading) -> Iterator[pd.DataFrame]:
     """The examples, counted from 1. For training they come at once, as any may be the widest."""
-    reading.label = reading.label or reading.roles.label or "label"
+    reading.label = reading.roles.label or "label"
     parts = _parts(source)
     if reading.whole:  # what training never had is of no use, and what this file lacks is 0
         indices = [int(name[1:]) for name in reading.wanted if re.fullmatch(r"f\d{1,9}", name)]

@@ -1,8 +1,9 @@
 """What every format's reader is given, and how it finds the row of column names."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import pandas as pd
 
@@ -60,6 +61,13 @@ class Reading:
         """Say that these rows, above the header, are left out."""
         if titles := [cells[0] for cells in map(filled, rows) if cells]:
             self.notes.append(f"what lies above the column names is left out: {titles[0][:60]!r}")
+
+
+def in_chunks(rows: Iterator[list], names: list[str], first: int) -> Iterator[pd.DataFrame]:
+    """Rows of Python's values, numbered from `first`, a bounded number at a time."""
+    while chunk := list(islice(rows, 1 + CHUNK_CELLS // len(names))):
+        yield pd.DataFrame(chunk, range(first, first + len(chunk)), names)
+        first += len(chunk)
 
 
 def filled(row: Sequence[object]) -> list[str]:

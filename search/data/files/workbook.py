@@ -11,7 +11,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from m2pi.model.cells import TableError, listing, name_of
-from search.data.files.reading import CHUNK_CELLS, HEAD_ROWS, Reading, filled
+from search.data.files.reading import HEAD_ROWS, Reading, filled, in_chunks
 from search.data.files.source import Source, seekable
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -32,11 +32,8 @@ def read_workbook(source: Source, reading: Reading) -> Iterator[pd.DataFrame]:
         if source.suffix in (".xlsx", ".xlsm"):
             _find_unsaved_formulas(file, sheet.name, index + 2, reading)
     names = [name_of(cell) for cell in head[index]]
-    rows, first = islice(_rows(sheet), index + 1, None), index + 2
-    while chunk := list(islice(rows, 1 + CHUNK_CELLS // len(names))):
-        cells = [[_value(cell) for cell in row] for row in chunk]
-        yield pd.DataFrame(cells, range(first, first + len(cells)), names)
-        first += len(cells)
+    rows = ([_value(cell) for cell in row] for row in islice(_rows(sheet), index + 1, None))
+    yield from in_chunks(rows, names, index + 2)
 
 
 def _value(cell: object) -> float | str | None:

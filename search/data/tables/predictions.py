@@ -79,9 +79,10 @@ def _encoded_chunks(
     for chunk, stray in mark_strays(read_chunks(path, reading), reading.notes, known):
         if stray.all():
             continue
-        rows, header = chunk[~stray] if stray.any() else chunk, Header(chunk.columns)
+        rows = chunk[~stray] if stray.any() else chunk
         with faults.gathering():
-            reading.check_saved(rows, header.select(reading.wanted))
+            if reading.unsaved:
+                reading.check_saved(rows, Header(rows.columns).select(reading.wanted))
             encoded = model.encode(rows, decimal, verbatim=True)
         faults.check()
         decimal = encoded.decimal
