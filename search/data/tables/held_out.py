@@ -8,7 +8,8 @@ import pandas as pd
 from m2pi.model.categories import find_categories
 from m2pi.model.cells import listing, name_of, read_names
 from m2pi.model.columns import Header, encode, repeated
-from search.data.dataset import Dataset, Rows
+from m2pi.model.numbers import decimal_marks
+from search.data.dataset import Dataset, Rows, is_text
 from search.data.files.reading import Reading
 from search.data.tables.rows import check_filled, read_rows, weigh
 
@@ -18,13 +19,17 @@ def read_held_out(source: Path | pd.DataFrame, dataset: Dataset, reading: Readin
     roles, faults, verbatim = reading.roles, reading.faults, not isinstance(source, pd.DataFrame)
     table, weights = read_rows(source, reading, held_out=True), None
     header = Header(table.frame.columns)
+    positions = header.select(reading.wanted)
     if roles.weight is not None:
         if (position := header.find(name_of(roles.weight))) is None:
             reading.notes.append(f"there is no {roles.weight!r}, so all rows count the same")
         else:
+            numeric = np.extract(~is_text(dataset.columns), positions[: len(dataset.columns)])
+            numbers = [table.frame.iloc[:, one] for one in (position, *numeric)]
+            mark = decimal_marks(numbers, roles.decimal)[0]
             with faults.gathering():
-                table, weights = weigh(table, position, reading)
-    frame, positions = table.frame, header.select(reading.wanted)
+                table, weights = weigh(table, position, mark, reading.notes)
+    frame = table.frame
     reading.check_saved(frame, positions)
 
     def read_key(position: int, names: tuple[str, ...], role: str, effect: str) -> np.ndarray:

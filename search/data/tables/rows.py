@@ -9,7 +9,7 @@ import pandas as pd
 
 from m2pi.model.cells import NUMBER, TableError, locate, name_of, read_names
 from m2pi.model.columns import Header
-from m2pi.model.numbers import UNKNOWN, decimal_marks, read_numbers
+from m2pi.model.numbers import UNKNOWN, read_numbers
 from search.data.files.reader import read_chunks
 from search.data.files.reading import Reading
 from search.data.limits import check_rows
@@ -61,17 +61,19 @@ def read_rows(source: Path | pd.DataFrame, reading: Reading, held_out: bool = Fa
     return table
 
 
-def weigh(table: Table, position: int, reading: Reading) -> tuple[Table, np.ndarray]:
+def weigh(
+    table: Table, position: int, decimal: str | None, notes: list[str]
+) -> tuple[Table, np.ndarray]:
     """The rows whose weight is above 0, and those weights."""
     cells = table.frame.iloc[:, position]
-    weights = read_numbers(cells, decimal_marks([cells], reading.roles.decimal)[0])
+    weights = read_numbers(cells, decimal)
     check_filled(cells, np.isnan(weights), "weight")
     if (weights < 0).any():
         raise TableError(f"{locate(cells, weights < 0)} is negative, which no --weight may be")
     if not (kept := weights > 0).any():
         raise TableError(f"--weight {cells.name!r} is 0 in every row")
     if not kept.all():
-        reading.notes.append(f"rows with a weight of 0 are left out: {(~kept).sum():,}")
+        notes.append(f"rows with a weight of 0 are left out: {(~kept).sum():,}")
     return table.keep(kept), weights[kept]
 
 

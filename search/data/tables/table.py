@@ -52,11 +52,13 @@ def _training(data: Path | pd.DataFrame, reading: Reading) -> tuple[Dataset, Lay
     header = Header(table.frame.columns)
     layout = assign_roles(table.frame, header, reading)
     table, weights = replace(table, frame=table.frame.set_axis(header.names, axis=1)), None
+    marks = _decimal_marks(table.frame, layout, reading)
     if layout.weight is not None:
         with faults.gathering():
-            table, weights = weigh(table, header.names.index(layout.weight), reading)
+            position = header.names.index(layout.weight)
+            table, weights = weigh(table, position, marks.get(layout.weight), reading.notes)
     frame = table.frame
-    cells = _Cells({str(name): column for name, column in frame.items()}, layout, reading)
+    cells = _Cells({str(name): column for name, column in frame.items()}, marks, layout, reading)
 
     labels, names = None, tuple[str, ...]()
     if layout.label is not None:
@@ -74,9 +76,8 @@ def _training(data: Path | pd.DataFrame, reading: Reading) -> tuple[Dataset, Lay
     if layout.time is not None:
         with faults.gathering():
             times = cells.times(layout.time)
-    marks = cells.decimal_marks([*layout.features, *layout.privileged])
-    columns, features = cells.space(layout.features, "feature", marks, labels)
-    privileged_columns, privileged = cells.space(layout.privileged, "--privileged", marks, labels)
+    columns, features = cells.space(layout.features, "feature", labels)
+    privileged_columns, privileged = cells.space(layout.privileged, "--privileged", labels)
     faults.check()
 
     assert labels is not None
@@ -101,11 +102,23 @@ def _training(data: Path | pd.DataFrame, reading: Reading) -> tuple[Dataset, Lay
     return dataset, layout
 
 
+def _decimal_marks(frame: pd.DataFrame, layout: Layout, reading: Reading) -> dict[str, str | None]:
+    """Of every column that may hold numbers, by its name."""
+    inputs = (*layout.features, *layout.privileged)
+    names = [name for name in inputs if name not in layout.categorical]
+    names += filter(None, (layout.time, layout.weight))
+    marks = decimal_marks([frame[name] for name in names], reading.roles.decimal)
+    if "," in marks and not reading.roles.decimal:
+        reading.notes.append("commas are read as decimal marks")
+    return dict(zip(names, marks, strict=True))
+
+
 @dataclass(frozen=True)
 class _Cells:
     """The training rows' columns, each read as its role asks."""
 
     columns: dict[str, pd.Series]
+    marks: dict[str, str | None]
     layout: Layout
     reading: Reading
 
@@ -132,25 +145,16 @@ class _Cells:
 
     def times(self, column: str) -> np.ndarray:
         cells = self.columns[column]
-        times = read_times(cells, decimal_marks([cells], self.reading.roles.decimal)[0])
+        times = read_times(cells, self.marks.get(column))
         check_filled(cells, np.isnan(times), "time")
         if times.min() == times.max():
             raise TableError(f"--time {column!r} is the same in every row, and orders none")
         return times
 
-    def decimal_marks(self, names: Sequence[str]) -> dict[str, str | None]:
-        given = self.reading.roles.decimal
-        names = [name for name in names if name not in self.layout.categorical]
-        marks = decimal_marks([self.columns[name] for name in names], given)
-        if "," in marks and not given:
-            self.reading.notes.append("commas are read as decimal marks")
-        return dict(zip(names, marks, strict=True))
-
     def space(
         self,
         names: Sequence[str],
         role: str,
-        marks: dict[str, str | None],
         labels: np.ndarray | None,
     ) -> tuple[tuple[Column, ...], np.ndarray]:
         """The features or the privileged columns, without identifiers, and their values."""
@@ -160,7 +164,9 @@ class _Cells:
         for name in names:
             declared = name in self.layout.categorical
             with faults.gathering():
-                read = read_column(self.columns[name], declared, marks.get(name), labels, notes)
+                read = read_column(
+                    self.columns[name], declared, self.marks.get(name), labels, notes
+                )
                 if read is None:
                     continue
                 if read[0].categories and not declared:

@@ -124,6 +124,14 @@ def test_a_workbooks_own_numbers_are_untouched_by_decimal_commas_in_its_text(tmp
     assert_array_equal(data.train.features, [[1.234, 1.5], [2.345, 2.25]])
 
 
+def test_weights_and_times_follow_the_decimal_mark_that_the_features_show(save):
+    table = WARD.assign(w=np.resize(["1.250", "900"], 60), t=np.resize(["1.250", "900"], 60))
+    path = save(table.to_csv(index=False, sep=";", decimal=","))
+    data = load_table(path, path, Roles(label="y", weight="w", time="t"))
+    for values in (data.train.weights, data.test.weights, data.times):
+        assert_array_equal(values[:2], [1250, 900])
+
+
 def test_unlabelled_rows_are_left_out_and_counted(tmp_path):
     table = WARD.assign(y=WARD["y"].mask(WARD.index.isin([3, 58, 59])))
     table.to_excel(tmp_path / "t.xlsx", index=False)
